@@ -1,0 +1,171 @@
+"""The primitives: the few loops that the array API lacks, or runs far below the hardware's limit.
+
+Each function here states a contract and hands over to the form for its operand: `portable` (any array
+API namespace), `cpu` and `cpu_sparse` (NumPy), `cuda` and `cuda_sparse` (CuPy).
+
+X is a `Sparse` matrix or a dense one of any real dtype and strides, with at least one row and column,
+and is never written to. Every other array is at X's place. Z stands for X - shift, worked out in the
+floating dtype of the call, which shift and offset also have. A shift of None is zero; for sparse X it is
+zero in most columns. Weights are float64, one for each row, or None. Sums over rows come back as
+float64, and only a few thousand rows at a time are added in anything less. NaN and infinity spread to
+the result, except where a function is said to raise `NotFinite`.
+"""
+
+from __future__ import annotations
+
+import importlib
+from functools import cache
+from typing import Any, TypeAlias
+
+import psutil
+
+from . import portable, sparse
+from .places import HOST, Array, Place, beside, cuda, is_array, move, namespace, place_of, to_host, working_on
+from .portable import NotFinite, all_finite
+from .sparse import Sparse
+from .threads import own_threads
+
+__all__ = [
+    "HOST",
+    "Array",
+    "Matrix",
+    "NotFinite",
+    "Place",
+    "Sparse",
+    "all_finite",
+    "beside",
+    "cuda",
+    "is_array",
+    "move",
+    "namespace",
+    "own_threads",
+    "place_of",
+    "to_host",
+    "working_on",
+]
+
+Matrix: TypeAlias = Any  # Array or Sparse
+
+
+@cache
+def _module(library: str, is_sparse: bool) -> Any:
+    name = {"numpy": "cpu", "cupy": "cuda"}.get(library)
+    return importlib.import_module(f"{__name__}.{name}{'_sparse' * is_sparse}") if name else portable
+
+
+def _forms(X: Matrix) -> Any:
+    return _module(place_of(X).library, isinstance(X, Sparse))
+
+
+def values_of(X: Matrix) -> Array:
+    return X.data if isinstance(X, Sparse) else X
+
+
+def by_row(X: Matrix) -> Matrix:
+    """X with its rows stored together."""
+    return _forms(X).by_row(X) if isinstance(X, Sparse) and X.by_column else X
+
+
+def _prepared(X: Matrix, shift: Array | None) -> tuple[Matrix, ...]:
+    """The leading arguments of a form: sparse forms take rows that are already shifted."""
+    if not isinstance(X, Sparse):
+        return X, shift
+    X = by_row(X)
+    return (X if shift is None else _forms(X).from_entries(*sparse.entries_less_shift(X, shift), X.shape),)
+
+
+def gram(X: Matrix, shift: Array | None, weights: Array | None, dtype: Any) -> tuple[Array, Array]:
+    """Σ w z and the symmetric Σ w z zᵀ over the rows z of Z, in at least the precision of dtype."""
+    return _forms(X).gram(*_prepared(X, shift), weights, dtype)
+
+
+def column_squares(X: Matrix, shift: Array | None, weights: Array | None, dtype: Any) -> tuple[Array, Array]:
+    """As `gram`, with only the diagonal of the matrix."""
+    return _forms(X).column_squares(*_prepared(X, shift), weights, dtype)
+
+
+def times(
+    X: Matrix, shift: Array | None, M: Array, offset: Array | None = None, out: Array | None = None
+) -> Array:
+    """Z @ M - offset in M's dtype, which `out` has too."""
+    return _forms(X).times(*_prepared(X, shift), M, offset, out)
+
+
+def transposed_times(X: Matrix, shift: Array | None, U: Array) -> Array:
+    """Zᵀ @ U, worked out in U's dtype."""
+    return _forms(X).transposed_times(*_prepared(X, shift), U)
+
+
+def gram_times(
+    X: Matrix, shift: Array | None, M: Array, offset: Array, weights: Array | None
+) -> tuple[Array, Array]:
+    """With U = w (Z @ M - offset): the column sums of U, and Zᵀ @ U."""
+    return _forms(X).gram_times(*_prepared(X, shift), M, offset, weights)
+
+
+def count_by_class(
+    X: Matrix, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None
+) -> Array:
+    """For each class and column, the rows whose value is not zero, or is above the float64 threshold.
+
+    Codes are int64 in range(n_classes). Counts are int64, or float64 sums of weights. Sparse X may be
+    stored by column; its repeated entries are added first, and in a column whose threshold is negative
+    it counts the stored values that are *not* above it. Raises `NotFinite`.
+    """
+    return _forms(X).count_by_class(X, codes, n_classes, weights, threshold)
+
+
+def sum_by_class(X: Matrix, codes: Array, n_classes: int, weights: Array | None) -> Array:
+    """For each class and column, the weighted sum of the values."""
+    forms = sparse if isinstance(X, Sparse) else portable
+    return forms.sum_by_class(by_row(X), codes, n_classes, weights)
+
+
+def take_rows(X: Matrix, rows: Array) -> Matrix:
+    """The given rows, which may repeat or be none."""
+    return _forms(X).take_rows(by_row(X), rows)
+
+
+def take_columns(X: Matrix, columns: Array, out: Array | None = None) -> Matrix:
+    """The given columns (ascending, perhaps none), in X's dtype and layout. Raises `NotFinite`."""
+    return _forms(X).take_columns(X, columns, out)
+
+
+def to_dense(X: Matrix, dtype: Any) -> Array:
+    return _forms(X).to_dense(by_row(X), dtype) if isinstance(X, Sparse) else portable.shifted(X, None, dtype)
+
+
+def less_shift(X: Matrix, shift: Array | None, dtype: Any) -> Matrix:
+    """Z itself, as sparse or dense as X."""
+    return _prepared(X, shift)[0] if isinstance(X, Sparse) else portable.shifted(X, shift, dtype)
+
+
+def slice_rows(X: Matrix, start: int, stop: int) -> Matrix:
+    return X.rows(start, stop) if isinstance(X, Sparse) else X[start:stop, ...]
+
+
+def stack_rows(blocks: list[Matrix]) -> Matrix:
+    if len(blocks) == 1:
+        return blocks[0]
+    if isinstance(blocks[0], Sparse):
+        return sparse.stack_rows(blocks)
+    return namespace(blocks[0]).concat(blocks, axis=0)
+
+
+def eigh(matrix: Array) -> tuple[Array, Array]:
+    """Eigenvalues of a symmetric matrix, ascending, and eigenvectors as columns. Failure raises."""
+    return _forms(matrix).eigh(matrix)
+
+
+def svd(matrix: Array) -> tuple[Array, Array]:
+    """Singular values, descending, and as many right singular vectors as rows. Failure raises."""
+    return _forms(matrix).svd(matrix)
+
+
+def triangular_factor(matrix: Array) -> Array:
+    """R of the reduced QR decomposition."""
+    return _forms(matrix).triangular_factor(matrix)
+
+
+def free_memory(place: Place) -> int:
+    return cuda().free_memory(place.device) if place.on_gpu else psutil.virtual_memory().available

@@ -1,0 +1,249 @@
+"""The dense primitives for NumPy: each thread works through tiles of rows that stay in its cache."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from . import portable
+from .compiled import counting_kernels, share_by_class
+from .portable import NotFinite, eigh, svd
+from .threads import add_up, own_threads, share_out
+
+__all__ = ["eigh", "svd"]
+
+_TILE_BYTES = 2**19
+_MOST_ROWS = 4096  # added up in float32 before the sum moves to float64
+_PANEL = 512  # columns; beyond two of these, threads share one Gram matrix
+_VALUES_PER_THREAD = 2**17  # less work than this does not pay for waking a thread
+
+
+def _threads_worth(X: np.ndarray, width: int = 0) -> float:
+    return X.size * (1 + width / 32) / _VALUES_PER_THREAD
+
+
+def _tile_rows(X: np.ndarray, dtype: Any, least: int) -> int:
+    if _by_columns(X):
+        least = max(least, 512)  # shorter runs down a column defeat the prefetcher
+    return min(_MOST_ROWS, max(least, _TILE_BYTES // (X.shape[1] * np.dtype(dtype).itemsize) // 64 * 64))
+
+
+def _by_columns(X: np.ndarray) -> bool:
+    return abs(X.strides[0]) < abs(X.strides[1])
+
+
+def _tiles(
+    X: np.ndarray, shift: np.ndarray | None, dtype: Any, span: tuple[int, int], rows: int, copy: bool = False
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """Tiles of X - shift. Each is valid until the next, and may be written to only with `copy`."""
+    start, stop = span
+    slices = [slice(first, min(first + rows, stop)) for first in range(start, stop, rows)]
+    if shift is None and not copy and X.dtype == dtype and X.itemsize in X.strides and min(X.strides) > 0:
+        yield from ((part, X[part]) for part in slices)
+        return
+    width = X.shape[1]
+    buffer = np.empty((min(rows, stop - start), width), dtype, order="F" if _by_columns(X) else "C")
+    # NumPy's loops restart at every row, so narrow rows are joined into long ones.
+    joined = 64 if X.flags.c_contiguous and buffer.flags.c_contiguous and width < 512 else 1
+    long_shift = None if shift is None else np.tile(shift, joined)
+    for part in slices:
+        values, tile = X[part], buffer[: part.stop - part.start]
+        if shift is None or values.dtype != dtype:
+            np.copyto(tile, values, casting="unsafe")
+            values = tile
+        if long_shift is not None and joined > 1 and len(tile) % joined == 0:
+            np.subtract(values.reshape(-1, joined * width), long_shift, out=tile.reshape(-1, joined * width))
+        elif shift is not None:
+            np.subtract(values, shift, out=tile)
+        yield part, tile
+
+
+def _column_sums(tile: np.ndarray, ones: np.ndarray) -> np.ndarray:
+    rows, width = tile.shape
+    if width < 64 and rows % 16 == 0 and tile.flags.c_contiguous:
+        return ones[:16] @ (ones[: rows // 16] @ tile.reshape(-1, 16 * width)).reshape(16, width)
+    return ones[:rows] @ tile
+
+
+def _weighted_tiles(
+    X: np.ndarray,
+    shift: np.ndarray | None,
+    weights: np.ndarray | None,
+    dtype: Any,
+    span: tuple[int, int],
+    rows: int,
+    sums: np.ndarray,
+) -> Iterator[np.ndarray]:
+    """Tiles of X - shift times the roots of the weights; their weighted sums are added to `sums`."""
+    ones = np.ones(min(rows, span[1] - span[0]), dtype)
+    for part, tile in _tiles(X, shift, dtype, span, rows, copy=weights is not None):
+        if weights is None:
+            sums += _column_sums(tile, ones)
+        else:
+            sums += weights[part].astype(dtype) @ tile
+            tile *= np.sqrt(weights[part]).astype(dtype)[:, None]
+        yield tile
+
+
+def gram(
+    X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dtype: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    n, width = X.shape
+    if width > 2 * _PANEL:
+        return _gram_by_panels(X, shift, weights, dtype)
+    rows = _tile_rows(X, dtype, least=8 * width)
+
+    def work(*span: Any) -> tuple[np.ndarray, np.ndarray]:
+        sums, total, product = np.zeros(width), np.zeros((width, width)), np.empty((width, width), dtype)
+        for tile in _weighted_tiles(X, shift, weights, dtype, span, rows, sums):
+            total += np.matmul(tile.T, tile, out=product)
+        return sums, total
+
+    return add_up(share_out(work, n, min(_threads_worth(X, width), n / width)))
+
+
+def _gram_by_panels(
+    X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dtype: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Threads take squares of the upper triangle, so memory does not grow with their number."""
+    n, width = X.shape
+    count = -(-width // _PANEL)
+    step = -(-width // count // 16) * 16
+    panels = [slice(first, first + step) for first in range(0, width, step)]
+    squares = [(a, b) for index, a in enumerate(panels) for b in panels[index + 1 :]]
+    squares += [(a, a) for a in panels]  # the cheap ones last, to even out the threads
+    sums, total = np.zeros(width), np.zeros((width, width))
+    with own_threads() as threads, np.errstate(all="ignore"):
+        for tile in _weighted_tiles(X, shift, weights, dtype, (0, n), _MOST_ROWS, sums):
+
+            def work(*_: int, tile: np.ndarray = tile, queue: Iterator[Any] = iter(squares)) -> None:  # noqa: B008
+                for a, b in queue:
+                    total[a, b] += tile[:, a].T @ tile[:, b]
+
+            share_out(work, len(squares), threads)
+    for a, b in squares[: -len(panels)]:
+        total[b, a] = total[a, b].T
+    return sums, total
+
+
+def column_squares(
+    X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dtype: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    # einsum adds row after row, so float32 tiles must be short to stay accurate.
+    rows = min(128 if dtype == np.float32 else _MOST_ROWS, _tile_rows(X, dtype, least=16))
+
+    def work(*span: Any) -> tuple[np.ndarray, np.ndarray]:
+        sums, squares = np.zeros((2, X.shape[1]))
+        for tile in _weighted_tiles(X, shift, weights, dtype, span, rows, sums):
+            squares += np.einsum("ij,ij->j", tile, tile)
+        return sums, squares
+
+    return add_up(share_out(work, len(X), _threads_worth(X)))
+
+
+def times(
+    X: np.ndarray, shift: np.ndarray | None, M: np.ndarray, offset: np.ndarray | None, out: np.ndarray | None
+) -> np.ndarray:
+    result = np.empty((len(X), M.shape[1]), M.dtype) if out is None else out
+    rows = _tile_rows(X, M.dtype, least=max(64, min(1024, 4 * M.shape[1])))
+
+    def work(*span: Any) -> None:
+        for part, tile in _tiles(X, shift, M.dtype, span, rows):
+            np.matmul(tile, M, out=result[part])
+            if offset is not None:
+                result[part] -= offset
+
+    share_out(work, len(X), _threads_worth(X, M.shape[1]))
+    return result
+
+
+def transposed_times(X: np.ndarray, shift: np.ndarray | None, U: np.ndarray) -> np.ndarray:
+    rows = _tile_rows(X, U.dtype, least=max(256, 4 * U.shape[1]))
+
+    def work(*span: Any) -> np.ndarray:
+        total = np.zeros((U.shape[1], X.shape[1]))
+        for part, tile in _tiles(X, shift, U.dtype, span, rows):
+            total += U[part].T @ tile
+        return total
+
+    return add_up(share_out(work, len(X), min(_threads_worth(X, U.shape[1]), len(X) / U.shape[1]))).T
+
+
+def gram_times(
+    X: np.ndarray, shift: np.ndarray | None, M: np.ndarray, offset: np.ndarray, weights: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    rows = _tile_rows(X, M.dtype, least=256)
+
+    def work(*span: Any) -> tuple[np.ndarray, np.ndarray]:
+        sums, total = np.zeros(M.shape[1]), np.zeros(M.shape[::-1])
+        for part, tile in _tiles(X, shift, M.dtype, span, rows):
+            U = tile @ M
+            U -= offset
+            if weights is not None:
+                U *= weights[part, None]
+            sums += U.sum(axis=0)
+            total += U.T @ tile
+        return sums, total
+
+    sums, total = add_up(share_out(work, len(X), _threads_worth(X, M.shape[1])))
+    return sums, total.T
+
+
+def count_by_class(
+    X: np.ndarray, codes: np.ndarray, n_classes: int, weights: np.ndarray | None, threshold: np.ndarray | None
+) -> np.ndarray:
+    kernels = counting_kernels(X.size // 4)
+    if kernels is None:
+        return portable.count_by_class(X, codes, n_classes, weights, threshold)
+    table = np.zeros((n_classes, X.shape[1]), np.int64 if weights is None else np.float64)
+    X = X.astype(np.float32) if X.dtype == np.float16 else X  # Numba has no float16
+    if _by_columns(X):
+        faults = share_out(
+            lambda *span: kernels.count_dense_columns(X.T, *span, codes, weights, threshold, table),
+            X.shape[1],
+            _threads_worth(X),
+        )
+    else:
+        faults = share_by_class(kernels.count_dense_rows, (X, weights, threshold), codes, table, X.size)
+    if any(faults):
+        raise NotFinite
+    return table
+
+
+def take_rows(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return X[rows]
+
+
+def take_columns(X: np.ndarray, columns: np.ndarray, out: np.ndarray | None) -> np.ndarray:
+    order: Any = "F" if _by_columns(X) else "C"
+    result = np.empty((len(X), len(columns)), X.dtype, order=order) if out is None else out
+    rows = max(1, _TILE_BYTES // (X.shape[1] * X.itemsize), 4096 * _by_columns(X))
+
+    def work(start: int, stop: int) -> None:
+        for first in range(start, stop, rows):
+            part = slice(first, min(first + rows, stop))
+            if not portable.all_finite(X[part]):
+                raise NotFinite
+            if X.flags.c_contiguous:
+                np.take(X[part], columns, axis=1, out=result[part], mode="clip")
+            else:
+                result[part] = X[part, columns]
+
+    share_out(work, len(X), _threads_worth(X))
+    return result
+
+
+def triangular_factor(matrix: np.ndarray) -> np.ndarray:
+    n, width = matrix.shape
+    rows = max(8 * width, _TILE_BYTES // (8 * width))
+    if n <= 2 * rows:
+        return np.linalg.qr(matrix, mode="r")
+
+    def work(*span: Any) -> np.ndarray:
+        return np.vstack(
+            [np.linalg.qr(tile, mode="r") for _, tile in _tiles(matrix, None, float, span, rows)]
+        )
+
+    return triangular_factor(np.vstack(share_out(work, n, n / rows)))

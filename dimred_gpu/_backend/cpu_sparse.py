@@ -1,0 +1,217 @@
+"""The sparse primitives for NumPy: SciPy's loops in threads, and Numba's where the job is large."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.sparse
+
+from . import cpu, sparse
+from .compiled import VALUES_PER_THREAD, counting_kernels, kernels, share_by_class
+from .portable import NotFinite, all_finite
+from .sparse import Sparse
+from .threads import add_up, own_threads, share_out
+
+Result = TypeVar("Result")
+
+_KERNEL_WIDTH = 16
+_KERNEL_VALUES = 2**18
+_KERNEL_PAIRS = 2**25
+_FLOAT32_ROWS = 8192  # added up before the sum moves to float64
+
+
+def to_scipy(X: Sparse) -> Any:
+    """A SciPy array on the same memory; its constructor would copy a slice."""
+    matrix = (scipy.sparse.csc_array if X.by_column else scipy.sparse.csr_array)(X.shape, dtype=X.dtype)
+    matrix.data, matrix.indices, matrix.indptr = X[:3]
+    return matrix
+
+
+def from_scipy(matrix: Any) -> Sparse:
+    return Sparse(matrix.data, matrix.indices, matrix.indptr, matrix.shape, matrix.format == "csc")
+
+
+def by_row(X: Sparse) -> Sparse:
+    return from_scipy(to_scipy(X).tocsr())
+
+
+def from_entries(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Sparse:
+    return from_scipy(scipy.sparse.coo_array((values, (rows, columns)), shape=shape).tocsr())
+
+
+def _canonical(X: Sparse) -> Sparse:
+    """Sorted, with repeated entries added in a type that cannot wrap."""
+    if to_scipy(X).has_canonical_format:
+        return X
+    values = X.data.astype(bool if X.dtype == bool else np.float64)
+    matrix = to_scipy(X._replace(data=values, indices=X.indices.copy(), indptr=X.indptr.copy()))
+    matrix.sum_duplicates()
+    return from_scipy(matrix)
+
+
+def _cast(X: Sparse, dtype: Any) -> Any:
+    return to_scipy(X._replace(data=X.data.astype(dtype, copy=False)))
+
+
+def to_dense(X: Sparse, dtype: Any) -> np.ndarray:
+    return _cast(X, dtype).toarray()
+
+
+def _share_by_values(X: Sparse, work: Callable[[int, int], Result], most: float = np.inf) -> list[Result]:
+    """Call work(start, stop) on runs of rows (columns, if stored so) with equally many values."""
+
+    def line_at(value: int) -> int:
+        return (
+            len(X.indptr) - 1 if value > X.stored else int(X.indptr.searchsorted(X.indptr.dtype.type(value)))
+        )
+
+    most = min(most, X.stored / VALUES_PER_THREAD)
+    return share_out(lambda start, stop: work(line_at(start), line_at(stop)), X.stored + 1, most)
+
+
+def gram(X: Sparse, weights: np.ndarray | None, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
+    n, width = X.shape
+    pairs = np.square(np.diff(X.indptr), dtype=float).sum()
+    sums = transposed_times(X, np.ones((n, 1)) if weights is None else weights[:, None])[:, 0]
+    if 40 * pairs > n * width**2:  # BLAS is about that much faster for each product
+        total, rows = np.zeros((width, width)), max(width, 2**20 // width)
+        for start in range(0, n, rows):
+            stop = min(start + rows, n)
+            part = None if weights is None else weights[start:stop]
+            total += cpu.gram(to_dense(X.rows(start, stop), float), None, part, np.float64)[1]
+        return sums, total
+    if pairs < _KERNEL_PAIRS:
+        matrix = _cast(X, float)
+        weighted = matrix if weights is None else scipy.sparse.diags_array(np.sqrt(weights)) @ matrix
+        return sums, (weighted.T @ weighted).toarray(order="C")
+    X, total, add_gram = _canonical(X), np.zeros((width, width)), kernels().add_gram
+    with own_threads() as threads:
+        share_out(lambda share, _: add_gram(*X[:3], weights, share, threads, total), threads, threads)
+    total += np.triu(total, 1).T
+    return sums, total
+
+
+def column_squares(X: Sparse, weights: np.ndarray | None, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
+    def work(start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        sums, squares = np.zeros((2, X.shape[1]))
+        rows = max(1, X.shape[0] * max(2**20, X.shape[1]) // (X.stored + 1))
+        for first in range(start, stop, rows):
+            last = min(first + rows, stop)
+            part = _canonical(X.rows(first, last))
+            factors = np.ones(last - first) if weights is None else weights[first:last]
+            values = part.data.astype(float)
+            sums += to_scipy(part._replace(data=values).T) @ factors
+            squares += to_scipy(part._replace(data=np.square(values, out=values)).T) @ factors
+        return sums, squares
+
+    return add_up(_share_by_values(X, work))
+
+
+def _suits_kernels(X: Sparse, factor: np.ndarray) -> bool:
+    return factor.shape[1] == _KERNEL_WIDTH and X.stored >= _KERNEL_VALUES
+
+
+def times(X: Sparse, M: np.ndarray, offset: np.ndarray | None, out: np.ndarray | None) -> np.ndarray:
+    result = np.empty((X.shape[0], M.shape[1]), M.dtype) if out is None else out
+    M = np.ascontiguousarray(M)
+    rows = max(256, 2**17 // M.shape[1])
+    compiled = kernels() if _suits_kernels(X, M) and out is None else None
+
+    def work(start: int, stop: int) -> None:
+        for first in range(start, stop, rows):
+            last = min(first + rows, stop)
+            if compiled:
+                compiled.times(X.data, X.indices, X.indptr[first : last + 1], M, result[first:last])
+            else:
+                result[first:last] = _cast(X.rows(first, last), M.dtype) @ M
+            if offset is not None:
+                result[first:last] -= offset
+
+    _share_by_values(X, work)
+    return result
+
+
+def transposed_times(X: Sparse, U: np.ndarray) -> np.ndarray:
+    U = np.ascontiguousarray(U)
+    shape = (X.shape[1], U.shape[1])
+    compiled = kernels() if _suits_kernels(X, U) else None
+    # Each run of rows costs a pass over the result. Where that would dominate, add in float64 throughout.
+    if (
+        U.dtype == np.float32
+        and X.shape[0] > 4 * _FLOAT32_ROWS
+        and X.stored / X.shape[0] * _FLOAT32_ROWS < shape[0]
+    ):
+        U = U.astype(float)
+    rows = _FLOAT32_ROWS if U.dtype == np.float32 else X.shape[0]
+
+    def product(first: int, last: int) -> np.ndarray:
+        if not compiled:
+            return _cast(X.rows(first, last).T, U.dtype) @ U[first:last]
+        part = np.zeros(shape, U.dtype)
+        compiled.add_transposed_times(X.data, X.indices, X.indptr[first : last + 1], U[first:last], part)
+        return part
+
+    def work(start: int, stop: int) -> np.ndarray:
+        total = product(start, min(start + rows, stop)).astype(float, copy=False)
+        for first in range(start + rows, stop, rows):
+            total += product(first, min(first + rows, stop))
+        return total
+
+    return add_up(_share_by_values(X, work, X.stored / shape[0]))
+
+
+def gram_times(
+    X: Sparse, M: np.ndarray, offset: np.ndarray, weights: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    U = times(X, M, offset, None)
+    if weights is not None:
+        U *= weights[:, None]
+    return cpu.transposed_times(U, None, np.ones((len(U), 1), U.dtype))[:, 0], transposed_times(X, U)
+
+
+def count_by_class(
+    X: Sparse, codes: np.ndarray, n_classes: int, weights: np.ndarray | None, threshold: np.ndarray | None
+) -> np.ndarray:
+    dtype = np.int64 if weights is None else np.float64
+    compiled = counting_kernels(X.stored)
+    if compiled is None:
+        if not all_finite(X.data):
+            raise NotFinite
+        X = _canonical(by_row(X) if X.by_column else X)
+        limits = None if threshold is None else threshold[X.indices]
+        counted = X.data != 0 if limits is None else (X.data > limits) != (limits < 0)
+        return sparse.sum_by_class(X._replace(data=counted), codes, n_classes, weights).astype(
+            dtype, copy=False
+        )
+
+    table = np.zeros((n_classes, X.shape[1]), dtype)
+    if X.by_column:
+        kernel = compiled.count_sparse_columns
+        faults = _share_by_values(X, lambda *span: kernel(*X[:3], *span, codes, weights, threshold, table))
+    else:
+        faults = share_by_class(
+            compiled.count_sparse_rows, (*X[:3], weights, threshold), codes, table, X.stored
+        )
+    if any(fault & compiled.NOT_FINITE for fault in faults):
+        raise NotFinite
+    return count_by_class(_canonical(X), codes, n_classes, weights, threshold) if any(faults) else table
+
+
+def take_rows(X: Sparse, rows: np.ndarray) -> Sparse:
+    return from_scipy(to_scipy(X)[rows])
+
+
+def take_columns(X: Sparse, columns: np.ndarray, out: None) -> Sparse:
+    def work(start: int, stop: int) -> Sparse:
+        part = (X.T if X.by_column else X).rows(start, stop)
+        if not all_finite(part.data):
+            raise NotFinite
+        if X.by_column:
+            return take_rows(part, columns[(start <= columns) & (columns < stop)] - start)
+        return from_scipy(to_scipy(part)[:, columns])
+
+    parts = _share_by_values(X, work)
+    taken = parts[0] if len(parts) == 1 else sparse.stack_rows(parts)
+    return taken.T if X.by_column else taken

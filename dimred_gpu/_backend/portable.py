@@ -1,0 +1,130 @@
+"""The dense primitives in plain array API. These forms define what the tuned ones must return."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .places import Array, beside, namespace, to_host
+
+
+class NotFinite(Exception):
+    """A block holds a NaN or an infinity, or overflowed. Its source finds out where."""
+
+
+def all_finite(x: Array) -> bool:
+    xp = namespace(x)
+    return bool(xp.all(xp.isfinite(x))) if xp.isdtype(x.dtype, "real floating") else True
+
+
+def shifted(X: Array, shift: Array | None, dtype: Any) -> Array:
+    Z = namespace(X).astype(X, dtype, copy=False)
+    return Z if shift is None else Z - shift
+
+
+def _weighted(Z: Array, weights: Array | None) -> Array:
+    return Z if weights is None else Z * namespace(Z).astype(weights, Z.dtype)[:, None]
+
+
+def gram(X: Array, shift: Array | None, weights: Array | None, dtype: Any) -> tuple[Array, Array]:
+    xp = namespace(X)
+    Z = shifted(X, shift, xp.float64)
+    weighted = _weighted(Z, weights)
+    return xp.sum(weighted, axis=0), weighted.T @ Z
+
+
+def column_squares(X: Array, shift: Array | None, weights: Array | None, dtype: Any) -> tuple[Array, Array]:
+    xp = namespace(X)
+    Z = shifted(X, shift, xp.float64)
+    weighted = _weighted(Z, weights)
+    return xp.sum(weighted, axis=0), xp.sum(weighted * Z, axis=0)
+
+
+def times(X: Array, shift: Array | None, M: Array, offset: Array | None, out: Array | None) -> Array:
+    product = shifted(shifted(X, shift, M.dtype) @ M, offset, M.dtype)
+    if out is None:
+        return product
+    out[...] = product
+    return out
+
+
+def transposed_times(X: Array, shift: Array | None, U: Array) -> Array:
+    xp = namespace(X)
+    return xp.astype(shifted(X, shift, U.dtype).T @ U, xp.float64, copy=False)
+
+
+def gram_times(
+    X: Array, shift: Array | None, M: Array, offset: Array, weights: Array | None
+) -> tuple[Array, Array]:
+    xp = namespace(X)
+    Z = shifted(X, shift, M.dtype)
+    U = _weighted(Z @ M - offset, weights)
+    return xp.sum(U, axis=0, dtype=xp.float64), transposed_times(Z, None, U)
+
+
+def _by_class(
+    X: Array,
+    codes: Array,
+    n_classes: int,
+    weights: Array | None,
+    values: Callable[[Array], Array],
+    dtype: Any,
+) -> Array:
+    xp = namespace(X)
+    host_codes = to_host(codes)
+    order = beside(np.argsort(host_codes, kind="stable"), X)
+    sizes = np.bincount(host_codes, minlength=n_classes)
+    ends = np.cumsum(sizes)
+    table = xp.zeros((n_classes, X.shape[1]), dtype=dtype, device=X.device)
+    for code in np.flatnonzero(sizes).tolist():
+        rows = order[int(ends[code] - sizes[code]) : int(ends[code])]
+        members = xp.astype(values(take_rows(X, rows)), dtype, copy=False)
+        table[code, :] = xp.sum(members, axis=0) if weights is None else xp.take(weights, rows) @ members
+    return table
+
+
+def sum_by_class(X: Array, codes: Array, n_classes: int, weights: Array | None) -> Array:
+    return _by_class(X, codes, n_classes, weights, lambda rows: rows, namespace(X).float64)
+
+
+def count_by_class(
+    X: Array, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None
+) -> Array:
+    xp = namespace(X)
+    if not all_finite(X):
+        raise NotFinite
+
+    def present(rows: Array) -> Array:
+        return xp.astype(rows, xp.bool) if threshold is None else xp.astype(rows, xp.float64) > threshold
+
+    return _by_class(X, codes, n_classes, weights, present, xp.int64 if weights is None else xp.float64)
+
+
+def take_rows(X: Array, rows: Array) -> Array:
+    return namespace(X).take(X, rows, axis=0)
+
+
+def take_columns(X: Array, columns: Array, out: Array | None) -> Array:
+    if not all_finite(X):
+        raise NotFinite
+    taken = namespace(X).take(X, columns, axis=1)
+    if out is None:
+        return taken
+    out[...] = taken
+    return out
+
+
+def eigh(matrix: Array) -> tuple[Array, Array]:
+    values, vectors = namespace(matrix).linalg.eigh(matrix)
+    return values, vectors
+
+
+def svd(matrix: Array) -> tuple[Array, Array]:
+    _, values, right = namespace(matrix).linalg.svd(matrix, full_matrices=False)
+    return values, right
+
+
+def triangular_factor(matrix: Array) -> Array:
+    return namespace(matrix).linalg.qr(matrix)[1]
