@@ -1,0 +1,211 @@
+"""The dense primitives for CuPy: one kernel shifts, casts and sums, and cuBLAS multiplies."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import cupy as cp
+import cupyx
+import numpy as np
+
+from . import cuda_blas, cuda_kernels, portable
+from .cuda_devices import (
+    OutOfMemory,
+    current_device,
+    device_count,
+    free_memory,
+    has_fast_float64,
+    release_memory,
+    use_device,
+)
+from .cuda_tables import fill_table
+from .cuda_transfer import download, from_tensor, prefetch, upload
+from .places import Array
+from .portable import NotFinite, take_columns, take_rows
+
+__all__ = [
+    "OutOfMemory",
+    "current_device",
+    "device_count",
+    "download",
+    "free_memory",
+    "from_tensor",
+    "prefetch",
+    "release_memory",
+    "take_columns",
+    "take_rows",
+    "upload",
+    "use_device",
+]
+
+_TASKS = 2**18  # about as many threads as the largest cards hold
+_TILE_VALUES = 2**28  # keeps every operand of cuBLAS well within 32-bit indexing
+_RUN = 1024  # rows that cuBLAS adds one after another, before the sum moves to float64
+_MOST_RUNS = 2**15
+_MOST_TERM_VALUES = 2**26
+_PANEL = 256  # columns; a wider Gram matrix is worked out above its diagonal only
+_SMALL_GRAM = 2**29  # products that take a few milliseconds in float64 on any card
+_WIDE = 128  # columns; a narrower Gram matrix is bound by memory, where float64 costs double
+
+
+def _by_columns(X: Array) -> bool:
+    return abs(X.strides[0]) < abs(X.strides[1])
+
+
+def _task_grid(X: Array) -> dict[str, int]:
+    n, width = X.shape
+    groups = max(1, min(n // 16, max(_TASKS // width, 32 * _by_columns(X))))
+    return {"n": n, "width": width, "groups": groups, "by_columns": _by_columns(X)}
+
+
+def _shift_and_sum(X: Array, powers: int, **given: Array | None) -> list[Array]:
+    """Run the kernel, and return the column sums of the first `powers` powers (none to two) of Z."""
+    grid = _task_grid(X)
+    groups, width = grid["groups"], grid["width"]
+    partial = {name: cp.empty((groups, width)) for name in ("sums", "squares")[:powers]}
+    absent = dict.fromkeys(["shift", "weights", "scales", "Z", "sums", "squares"])
+    cuda_kernels.shift_and_sum(groups * width, X=X, **grid, **(absent | given | partial))
+    return [sums[0] if groups == 1 else sums.sum(axis=0) for sums in partial.values()]
+
+
+def _shifted(
+    X: Array, shift: Array | None, dtype: Any, scales: Array | None = None, powers: int = 0, **given: Any
+) -> list[Array]:
+    """Z in a layout that cuBLAS reads, its rows scaled; then the sums of `_shift_and_sum`, unscaled."""
+    if shift is None and scales is None and X.dtype == dtype and cuda_blas.layout(X):
+        return [X, *(_shift_and_sum(X, powers, **given) if powers else [])]
+    Z = cp.empty(X.shape, dtype, order="F" if _by_columns(X) else "C")
+    return [Z, *_shift_and_sum(X, powers, shift=shift, scales=scales, Z=Z, **given)]
+
+
+def _tiles(X: Array, weights: Array | None = None) -> Iterator[tuple[slice, Array | None]]:
+    rows = max(1, _TILE_VALUES // X.shape[1] // _RUN) * _RUN
+    for start in range(0, len(X), rows):
+        part = slice(start, start + rows)
+        yield part, None if weights is None else weights[part]
+
+
+def _add_transposed_times(total: Array, A: Array, B: Array) -> None:
+    """Add Aᵀ @ B to a float64 total. Runs of rows go in one batch, which also fills the card."""
+    most = max(1, min(_MOST_RUNS, min(_MOST_TERM_VALUES, (A.size + B.size) // 4) // max(1, total.size)))
+    start = 0
+    while start < len(A):
+        runs = min(most, (len(A) - start) // _RUN)
+        stop = start + runs * _RUN if runs else len(A)
+        terms = cuda_blas.partial_products(A[start:stop].T, B[start:stop], max(1, runs))
+        if runs > 1 and total.size:
+            terms = _shift_and_sum(terms.reshape(runs, total.size), 1)[0]
+        total += terms.reshape(total.shape) if total.size else 0
+        start = stop
+
+
+def _gram_dtype(X: Array, dtype: Any) -> Any:
+    """Float64 wherever it costs about the same."""
+    width = X.shape[1]
+    cheap = X.size * width <= _SMALL_GRAM or (width >= _WIDE and has_fast_float64(X.device.id))
+    return np.float64 if cheap else dtype
+
+
+def mirrored(matrix: Array) -> Array:
+    """The matrix, with its upper triangle copied over the lower."""
+    cuda_kernels.mirror_upper(matrix.size, matrix=matrix, width=len(matrix))
+    return matrix
+
+
+def gram(X: Array, shift: Array | None, weights: Array | None, dtype: Any) -> tuple[Array, Array]:
+    width, dtype = X.shape[1], _gram_dtype(X, dtype)
+    panel = _PANEL * max(1, width // (8 * _PANEL))
+    sums, total = cp.zeros(width), cp.zeros((width, width))
+    for part, factors in _tiles(X, weights):
+        roots = None if factors is None else cp.sqrt(factors)
+        Z, tile_sums = _shifted(X[part], shift, dtype, roots, powers=1, weights=factors)
+        sums += tile_sums
+        for first in range(0, width, panel):
+            columns = slice(first, first + panel)
+            _add_transposed_times(total[columns, first:], Z[:, columns], Z[:, first:])
+        del Z  # before the next one is allocated
+    return sums, mirrored(total)
+
+
+def column_squares(X: Array, shift: Array | None, weights: Array | None, dtype: Any) -> tuple[Array, Array]:
+    sums, squares = _shift_and_sum(X, 2, shift=shift, weights=weights)
+    return sums, squares
+
+
+def times(X: Array, shift: Array | None, M: Array, offset: Array | None, out: Array | None) -> Array:
+    def product(part: slice) -> Array:
+        result = cuda_blas.product(_shifted(X[part], shift, M.dtype)[0], M)
+        if offset is not None:
+            result -= offset
+        return result
+
+    parts = [part for part, _ in _tiles(X)]
+    if out is None and len(parts) == 1:
+        return product(parts[0])
+    out = cp.empty((len(X), M.shape[1]), M.dtype) if out is None else out
+    for part in parts:
+        out[part] = product(part)
+    return out
+
+
+def transposed_times(X: Array, shift: Array | None, U: Array) -> Array:
+    total = cp.zeros((X.shape[1], U.shape[1]))
+    for part, _ in _tiles(X):
+        _add_transposed_times(total, _shifted(X[part], shift, U.dtype)[0], U[part])
+    return total
+
+
+def weigh(U: Array, offset: Array | None, weights: Array | None) -> list[Array]:
+    """w (U - offset) and its column sums."""
+    return _shifted(U, offset, U.dtype, weights, powers=1, weights=weights)
+
+
+def gram_times(
+    X: Array, shift: Array | None, M: Array, offset: Array, weights: Array | None
+) -> tuple[Array, Array]:
+    sums, total = cp.zeros(M.shape[1]), cp.zeros(M.shape)
+    for part, factors in _tiles(X, weights):
+        Z = _shifted(X[part], shift, M.dtype)[0]
+        U, tile_sums = weigh(cuda_blas.product(Z, M), offset, factors)
+        sums += tile_sums
+        _add_transposed_times(total, Z, U)
+        del Z, U
+    return sums, total
+
+
+def count_by_class(
+    X: Array, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None
+) -> Array:
+    grid, faults = _task_grid(X), cp.zeros(2, np.int32)
+    table = fill_table(
+        cuda_kernels.count_dense,
+        grid["groups"] * X.shape[1],
+        (n_classes, X.shape[1]),
+        np.int64 if weights is None else np.float64,
+        X.size,
+        X=X,
+        codes=codes,
+        weights=weights,
+        threshold=threshold,
+        faults=faults,
+        **grid,
+    )
+    if faults.get()[cuda_kernels.NOT_FINITE]:
+        raise NotFinite
+    return table
+
+
+def eigh(matrix: Array) -> tuple[Array, Array]:
+    with cupyx.errstate(linalg="raise"):  # CuPy otherwise ignores the solver's status
+        return portable.eigh(matrix)
+
+
+def svd(matrix: Array) -> tuple[Array, Array]:
+    with cupyx.errstate(linalg="raise"):
+        return portable.svd(matrix)
+
+
+def triangular_factor(matrix: Array) -> Array:
+    with cupyx.errstate(linalg="raise"):
+        return cp.linalg.qr(matrix, mode="r")

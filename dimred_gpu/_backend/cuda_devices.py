@@ -1,0 +1,47 @@
+"""The GPUs: how many there are, which is current, and what each has to offer."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any
+
+import cupy as cp
+
+OutOfMemory = cp.cuda.memory.OutOfMemoryError
+
+
+def device_count() -> int:
+    try:
+        return cp.cuda.runtime.getDeviceCount()
+    except (RuntimeError, OSError, ImportError):  # no driver, no card, or no runtime library
+        return 0
+
+
+def current_device() -> int:
+    return cp.cuda.runtime.getDevice()
+
+
+def use_device(number: int) -> AbstractContextManager[Any]:
+    return cp.cuda.Device(number)
+
+
+def free_memory(number: int) -> int:
+    pool = cp.get_default_memory_pool()
+    with use_device(number):
+        free = cp.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
+        limit = pool.get_limit()
+        return max(0, min(free, limit - pool.used_bytes())) if limit else free
+
+
+def release_memory() -> None:
+    """Give the current GPU's cached blocks back to the driver."""
+    cp.get_default_memory_pool().free_all_blocks()
+
+
+@cache
+def has_fast_float64(number: int) -> bool:
+    """Whether float64 products run on tensor cores, and so at about the rate of float32 ones."""
+    runtime = cp.cuda.runtime
+    ratio = runtime.deviceGetAttribute(runtime.cudaDevAttrSingleToDoublePrecisionPerfRatio, number)
+    return ratio <= 2 and runtime.deviceGetAttribute(runtime.cudaDevAttrComputeCapabilityMajor, number) >= 8

@@ -1,0 +1,27 @@
+"""One consumer card with 8 GiB."""
+
+from . import memory
+
+cudaDevAttrComputeCapabilityMajor = 75
+cudaDevAttrSingleToDoublePrecisionPerfRatio = 87
+_ATTRIBUTES = {cudaDevAttrComputeCapabilityMajor: 8, cudaDevAttrSingleToDoublePrecisionPerfRatio: 64}
+
+
+class CUDARuntimeError(RuntimeError):
+    pass
+
+
+def getDeviceCount():
+    return 1
+
+
+def getDevice():
+    return 0
+
+
+def deviceGetAttribute(attrib, device):
+    return _ATTRIBUTES[attrib]
+
+
+def memGetInfo():
+    return memory._CAPACITY - memory._POOL.used_bytes(), memory._CAPACITY

@@ -1,0 +1,1 @@
+"""Empty, but array-api-compat imports it."""
