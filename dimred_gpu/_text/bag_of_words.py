@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import repeat
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -158,9 +158,9 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
                 raise ParameterError(f"{name} must be True or False, not {value!r}.")
         for name in ("min_df", "max_df"):
             value = getattr(self, name)
-            if not (
-                value >= 1 if isinstance(value, Integral) else isinstance(value, Real) and 0 <= value <= 1
-            ):  # type: ignore[operator]
+            is_count = isinstance(value, Integral) and int(value) >= 1
+            is_share = isinstance(value, float | np.floating) and 0 <= value <= 1
+            if not (is_count or is_share):
                 raise ParameterError(f"{name} must be a count from 1 or a share in [0, 1], not {value!r}.")
         sizes: Any = self.ngram_range
         is_pair = isinstance(sizes, tuple | list) and [isinstance(n, Integral) for n in sizes] == [True, True]
