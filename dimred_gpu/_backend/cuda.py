@@ -88,15 +88,17 @@ def _tiles(X: Array, weights: Array | None = None) -> Iterator[tuple[slice, Arra
 
 def _add_transposed_times(total: Array, A: Array, B: Array) -> None:
     """Add Aᵀ @ B to a float64 total. Runs of rows go in one batch, which also fills the card."""
-    most = max(1, min(_MOST_RUNS, min(_MOST_TERM_VALUES, (A.size + B.size) // 4) // max(1, total.size)))
+    if total.size == 0:
+        return
+    most = max(1, min(_MOST_RUNS, min(_MOST_TERM_VALUES, (A.size + B.size) // 4) // total.size))
     start = 0
     while start < len(A):
         runs = min(most, (len(A) - start) // _RUN)
         stop = start + runs * _RUN if runs else len(A)
         terms = cuda_blas.partial_products(A[start:stop].T, B[start:stop], max(1, runs))
-        if runs > 1 and total.size:
+        if runs > 1:
             terms = _shift_and_sum(terms.reshape(runs, total.size), 1)[0]
-        total += terms.reshape(total.shape) if total.size else 0
+        total += terms.reshape(total.shape)
         start = stop
 
 

@@ -44,4 +44,4 @@ def has_fast_float64(number: int) -> bool:
     """Whether float64 products run on tensor cores, and so at about the rate of float32 ones."""
     runtime = cp.cuda.runtime
     ratio = runtime.deviceGetAttribute(runtime.cudaDevAttrSingleToDoublePrecisionPerfRatio, number)
-    return ratio <= 2 and runtime.deviceGetAttribute(runtime.cudaDevAttrComputeCapabilityMajor, number) >= 8
+    return ratio <= 2 and int(cp.cuda.Device(number).compute_capability) >= 80

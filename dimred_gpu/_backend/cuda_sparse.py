@@ -37,7 +37,7 @@ def _index_dtype(*sizes: int) -> Any:
 def _grouped(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> Sparse:
     """The entries by row, each row in the order given."""
     index = _index_dtype(len(values), *shape)
-    order = cp.argsort(rows)  # CuPy's sort is stable
+    order = cp.argsort(rows) if len(rows) else cp.arange(0)  # CuPy's sort is stable
     indptr = cp.searchsorted(rows[order], cp.arange(shape[0] + 1)).astype(index)
     return Sparse(values[order], columns[order].astype(index, copy=False), indptr, shape)
 

@@ -1,6 +1,7 @@
 """The array: NumPy values behind a class that, like CuPy's, keeps host arrays out."""
 
 import operator
+from functools import wraps
 from types import SimpleNamespace
 
 import numpy as np
@@ -35,17 +36,20 @@ def adopt(value):
     return array
 
 
-def on_device(function, allowed=()):
+def on_device(function):
+    refused = _names.refused_keywords(function.__name__)
+
+    @wraps(function, assigned=["__name__"], updated=[])
     def call(*arguments, **keywords):
-        if refused := set(keywords).intersection(_names.REFUSED_KEYWORDS).difference(allowed):
-            raise TypeError(f"{function.__name__}() got unexpected keyword arguments {refused}")
+        if unknown := refused.intersection(keywords):
+            raise TypeError(f"{function.__name__}() got unexpected keyword arguments {unknown}")
         if isinstance(function, np.ufunc) and any(isinstance(item, list | tuple) for item in arguments):
             raise TypeError("Unsupported type <class 'list'>")
         with np.errstate(all="ignore"):
             result = function(*unwrap(arguments), **{name: unwrap(item) for name, item in keywords.items()})
         return adopt(result) if keywords.get("out") is None else keywords["out"]
 
-    call.__name__ = function.__name__
+    call.refused = refused
     return call
 
 

@@ -30,9 +30,15 @@ cholesky det eigh eigvalsh inv lstsq matrix_rank norm pinv qr slogdet solve svd
 """)
 
 # NumPy has these and CuPy, for most functions or all, does not.
-REFUSED_KEYWORDS = str.split("""
+_REFUSED_KEYWORDS = str.split("""
 correction device hermitian initial like max mean min mode rtol sorted stable subok upper where
 """)
+_EXCEPTIONS = {"count_nonzero": ["keepdims"], "isin": ["kind"], "qr": ["mode"]}
+
+
+def refused_keywords(function):
+    """The exceptions switch a keyword between refused and allowed."""
+    return set(_REFUSED_KEYWORDS).symmetric_difference(_EXCEPTIONS.get(function, []))
 
 
 def check_sort_kind(kind):

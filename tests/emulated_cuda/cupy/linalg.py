@@ -1,11 +1,11 @@
 """As in CuPy, a solver that fails raises only under `cupyx.errstate(linalg="raise")`."""
 
 import contextvars
+import functools
 
 import numpy as np
 
-from . import _names
-from ._array import on_device
+from . import _array, _names
 
 LinAlgError = np.linalg.LinAlgError
 _on_failure = contextvars.ContextVar("on_failure", default="ignore")
@@ -14,6 +14,7 @@ __all__ = ["LinAlgError", *_names.LINALG]
 
 
 def _solver(function):
+    @functools.wraps(function)
     def solve(matrix, *arguments, **keywords):
         try:
             return function(matrix, *arguments, **keywords)
@@ -23,7 +24,7 @@ def _solver(function):
         shaped = function(np.eye(*matrix.shape, dtype=matrix.dtype), *arguments, **keywords)
         return tuple(part * np.nan for part in shaped) if isinstance(shaped, tuple) else shaped * np.nan
 
-    return on_device(solve, allowed=["mode"])
+    return _array.on_device(solve)
 
 
 globals().update({name: _solver(getattr(np.linalg, name)) for name in _names.LINALG})

@@ -2,6 +2,8 @@ from . import runtime, stream
 
 
 class Device:
+    compute_capability = "89"
+
     def __init__(self, device=None):
         self.id = 0 if device is None else int(device)
 

@@ -2,9 +2,8 @@
 
 from . import memory
 
-cudaDevAttrComputeCapabilityMajor = 75
 cudaDevAttrSingleToDoublePrecisionPerfRatio = 87
-_ATTRIBUTES = {cudaDevAttrComputeCapabilityMajor: 8, cudaDevAttrSingleToDoublePrecisionPerfRatio: 64}
+_ATTRIBUTES = {cudaDevAttrSingleToDoublePrecisionPerfRatio: 64}
 
 
 class CUDARuntimeError(RuntimeError):
