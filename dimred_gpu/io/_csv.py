@@ -90,14 +90,11 @@ class CsvSource:
     def _check_last_row(self, chunk: Chunk, table: pa.Table) -> None:
         for name in self.names[:2]:
             last = table[name][-1].as_py()
-            if _TOTAL.fullmatch(last) and (series(table, name) == last).sum() == 1 and self._ends_file(chunk):
+            if _TOTAL.fullmatch(last) and (series(table, name) == last).sum() == 1:
                 raise DataError(
                     f"{self._place(chunk, len(table) - 1)}: this is a row of totals, not an observation. "
                     f"Delete it, or rename {last!r} if it is one."
                 )
-
-    def _ends_file(self, chunk: Chunk) -> bool:
-        return len(chunk.data) < self.span.chunk_bytes
 
     def _place(self, chunk: Chunk, row: int) -> str:
         offsets = (offset for offset, record in chunk.records() if not self.is_blank(record))

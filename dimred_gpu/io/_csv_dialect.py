@@ -30,7 +30,7 @@ _ROWS = 100
 Row = list[str]
 
 
-def open_csv(path: str, options: Options, sep: str | None = None) -> Table:
+def open_csv(path: str, options: Options, *, tabs: bool = False) -> Table:
     span = Span.of(path, options)
     head = span.head()[0].data
     if head.count(b"\0") * 100 > len(head) > 1000:
@@ -39,20 +39,22 @@ def open_csv(path: str, options: Options, sep: str | None = None) -> Table:
         return Table(path, pa.table({}), True, [])
     if declared := re.match(rb'"?sep=([!-~\t])"?\r?\n', head):
         span, head = replace(span, skip_lines=span.skip_lines + 1), head[declared.end() :]
-    sep = options.sep or (declared[1].decode() if declared else sep or _separator(head))
+    # A ".tsv" with no tab is misnamed, unless it is one column of text.
+    tabs = tabs and (b"\t" in head or options.format is not None or _asked(options) == [options.text])
+    sep = options.sep or (declared[1].decode() if declared else "\t" if tabs else _separator(head))
     span = replace(span, quoting=_quoting(head, sep, options.quote))
 
     lines, rows = _first_rows(span, sep)
     if not rows:
         return Table(path, pa.table({}), True, [])
-    top = _first_table_row(rows) if options.skip is None else 0
+    top = _first_table_row(rows, lines, options) if options.skip is None and not options.transpose else 0
     notices = [f"Skipped the lines above row {lines[top][0] + 1} of {path} as a title."] if top else []
     rows, lines = rows[top:], lines[top:]
     _limits.check(path, len(rows[0]), _limits.TABLE_COLUMNS, "columns")
 
     if options.transpose:
         source = CsvSource(replace(span, skip_lines=lines[0][0]), sep, tuple(numbered(len(rows[0]))))
-        return _open_transposed(source, options)._replace(notices=notices)
+        return _open_transposed(source, options)
     one_short = {len(row) for row in rows[1:]} == {len(rows[0]) + 1}
     row_names = one_short and len(rows[0]) > 1 and _is_wordy(rows[0])
     if row_names and any(row[-1] for row in rows[1:]):
@@ -116,8 +118,8 @@ def _sniffed_separator(sample: bytes) -> str:
 def _quoting(head: bytes, sep: str, asked: str | None) -> Quoting | None:
     if asked is None and sep == "\t":
         # Tab-separated text is seldom quoted, and often holds quotes: believe only proper cells.
-        endings = re.findall(rb'(?<![^\t\n])"(?>[^"]*+(?:""[^"]*+)*)("[\t\r\n]|"\Z)?', head)
-        asked = '"' if endings and all(endings) else ""
+        endings = re.findall(rb'(?<![^\t\n])"(?>[^"]*+(?:""[^"]*+)*)"([^\t\r\n]?)', head)
+        asked = '"' if endings and not any(endings) else ""
     first_line = head.partition(b"\n")[0]
     padded = 0 < first_line.count(f"{sep} ".encode()) == first_line.count(sep.encode())
     return None if asked == "" else Quoting(sep, asked or '"', padded and sep != " ")
@@ -153,32 +155,33 @@ def _is_wordy(row: Row) -> bool:
     return not any(map(_is_number, row))
 
 
-def _first_table_row(rows: list[Row]) -> int:
-    """Skip titles: rows that fill under half of the table, unless they could be incomplete data."""
+def _asked(options: Options) -> list[str]:
+    names = [options.label, options.text, *options.keep, *(() if options.text else options.columns or ())]
+    return [name for name in names if name is not None]
+
+
+def _first_table_row(rows: list[Row], lines: list[tuple[int, int]], options: Options) -> int:
+    """Skip a title: rows that fill at most half of the table, unless they could be incomplete data."""
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
     filled = max(sum(map(bool, row)) for row in rows if len(row) == width)
-    for top, row in enumerate(rows[:-1]):
-        cells = sum(map(bool, row))
-        if cells == filled or (
-            2 * cells > filled and len(row) >= width - 1 and (cells > 2 or len(row) == width)
-        ):
-            above_header = _is_wordy(row) and not all(map(_is_wordy, rows[top + 1 :]))
-            lone_words = all(_is_word(title[0]) and not any(title[1:]) for title in rows[:top])
-            short = all(len(title) < width - 1 for title in rows[:top])
-            # R's header is one cell short, and has every other row below it.
-            r_header = (
-                top == 1 and len(rows[0]) == width - 1 > 1 and _is_wordy(rows[0]) and not _is_wordy(row)
-            )
-            return top if (above_header or (lone_words and short)) and not r_header else 0
-    return 0
+    if names := {name for name in _asked(options) if not name.isdecimal()}:
+        for top, row in enumerate(rows):
+            if names <= set(row) and len(row) >= width - 1:
+                return top
+    full = (top for top, row in enumerate(rows) if len(row) >= width - 1 and 2 * sum(map(bool, row)) > filled)
+    if not (top := next(full, 0)):
+        return 0
+    above_header = _is_wordy(rows[top]) and not all(map(_is_wordy, rows[top:]))
+    lone_words = all(_is_word(title[0]) and not any(title[1:]) for title in rows[:top])
+    set_apart = lines[top][0] > lines[top - 1][1] or len(rows[top - 1]) < width - 1
+    return top if above_header or (lone_words and set_apart) else 0
 
 
 def _has_header(path: str, rows: list[Row], options: Options) -> bool:
     if options.header is not None:
         return options.header
     first, body = rows[0], [row for row in rows[1:] if len(row) == len(rows[0])]
-    asked = [options.label, options.text, *options.keep, *(() if options.text else options.columns or ())]
-    asked_names = [name for name in asked if name is not None]
+    asked_names = _asked(options)
     if any(not (name.isdecimal() and 1 <= int(name) <= len(first)) for name in asked_names):
         return True
     if not body:

@@ -34,7 +34,7 @@ from dimred_gpu.io._triples import open_mtx, open_uci
 Column = str | int
 Path = str | os.PathLike[str]
 
-_TABLES = {"csv": open_csv, "tsv": partial(open_csv, sep="\t"), "jsonl": open_jsonl, "parquet": open_parquet}
+_TABLES = {"csv": open_csv, "tsv": partial(open_csv, tabs=True), "jsonl": open_jsonl, "parquet": open_parquet}
 _MATRICES = {"npy": open_npy, "npz": open_npz, "mtx": open_mtx, "uci": open_uci}
 
 
