@@ -1,3 +1,54 @@
 """PCA and feature selection for bags of words, on NumPy or CuPy arrays."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from ._dataset import Dataset as Dataset
+    from ._errors import ConvergenceError as ConvergenceError
+    from ._errors import DataError as DataError
+    from ._errors import Notice as Notice
+    from ._errors import ParameterError as ParameterError
+    from ._estimators.pca import PCA as PCA
+    from ._estimators.regression import PCRegression as PCRegression
+    from ._estimators.selector import FeatureSelector as FeatureSelector
+    from ._scores import bi_normal_separation as bi_normal_separation
+    from ._scores import chi_square as chi_square
+    from ._scores import document_frequency as document_frequency
+    from ._scores import gain_ratio as gain_ratio
+    from ._scores import impurity as impurity
+    from ._scores import information_gain as information_gain
+    from ._scores import posterior_variance as posterior_variance
+    from ._storage import load as load
+    from ._storage import save as save
+    from ._text.bag_of_words import BagOfWords as BagOfWords
+
+# Imported on first use, so that `dimred --help` does not wait for scikit-learn.
+_NAMES = {
+    "_dataset": "Dataset",
+    "_errors": "ConvergenceError DataError Notice ParameterError",
+    "_estimators.pca": "PCA",
+    "_estimators.regression": "PCRegression",
+    "_estimators.selector": "FeatureSelector",
+    "_scores": "bi_normal_separation chi_square document_frequency gain_ratio impurity information_gain "
+    "posterior_variance",
+    "_storage": "load save",
+    "_text.bag_of_words": "BagOfWords",
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("io", "plot"):
+        return importlib.import_module(f"{__name__}.{name}")
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value = getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "io", "plot", "__version__"]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -24,6 +24,7 @@ class Batch(NamedTuple):
     """The names of X's columns, when each batch has a vocabulary of its own."""
     kept: pl.DataFrame | None = None
     """Columns that only travel with the rows, as the file had them."""
+    weights: Any = None
 
 
 class Part(Protocol):
@@ -37,9 +38,25 @@ class Part(Protocol):
         """The same batches at every call, less the first `skip`, which are not parsed."""
 
 
+@dataclass(frozen=True)
+class _Mapped:
+    part: Part
+    function: Callable[[Batch], Batch]
+
+    @property
+    def size(self) -> int:
+        return self.part.size
+
+    def batches(self, skip: int = 0) -> Iterator[Batch]:
+        return map(self.function, self.part.batches(skip))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Blocks of rows with named columns, made by `dimred_gpu.io.read`."""
+    """Blocks of rows with named columns, made by `dimred_gpu.io.read`.
+
+    Iterating gives the `(X, y)` blocks that `fit` would use, and can be done again and again.
+    """
 
     parts: Sequence[Part]
     columns: np.ndarray | None
@@ -55,3 +72,37 @@ class Dataset:
     """Every file that is read, as an absolute path."""
     fingerprint: str = ""
     """Changes whenever the files or the way of reading them do."""
+    client: Any = None
+    """A `distributed.Client` whose workers read the parts."""
+    checkpoint: Any = None
+
+    def __repr__(self) -> str:
+        width = "words" if self.columns is None else f"{len(self.columns):,} columns"
+        return f"<Dataset of {width} from {len(self.files):,} file(s)>"
+
+    def __iter__(self) -> Iterator[tuple[Any, np.ndarray | None]]:
+        from ._sources.parts import usable_batches
+
+        return ((batch.X, batch.y) for batch in usable_batches(self))
+
+    def get_feature_names_out(self) -> np.ndarray:
+        """The column names. For text, finding them takes a pass over the files."""
+        from ._sources.parts import with_vocabulary
+
+        return np.asarray(with_vocabulary(self).columns)
+
+    def on(self, client: Any) -> Dataset:
+        """The same data, to be read and summarised by the workers of a Dask cluster."""
+        return replace(self, client=client)
+
+    def batches(self, verbose: bool = False) -> Iterator[Batch]:
+        """Every row in order, incomplete ones included."""
+        from ._sources.holding import batches_of
+
+        return batches_of(self, verbose)
+
+    def map(self, function: Callable[[Batch], Batch], **changes: Any) -> Dataset:
+        """A lazy dataset of the function's results, with some fields changed to describe them."""
+        wrap: Any = _Mapped
+        parts = [part.apply(wrap, function) if hasattr(part, "apply") else wrap(part, function) for part in self.parts]
+        return replace(self, parts=parts, **changes)

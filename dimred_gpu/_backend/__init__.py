@@ -14,16 +14,17 @@ the result, except where a function is said to raise `NotFinite`.
 from __future__ import annotations
 
 import importlib
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeAlias
 
 import psutil
 
-from . import portable, sparse
-from .places import HOST, Array, Place, beside, cuda, is_array, move, namespace, place_of, to_host, working_on
+from . import places, portable, sparse
+from .places import HOST, Array, Place, beside, is_array, move, namespace, place_of, to_host, working_on
 from .portable import NotFinite, all_finite
 from .sparse import Sparse
-from .threads import own_threads
+from .threads import own_threads, share_out
 
 __all__ = [
     "HOST",
@@ -34,7 +35,6 @@ __all__ = [
     "Sparse",
     "all_finite",
     "beside",
-    "cuda",
     "is_array",
     "move",
     "namespace",
@@ -84,9 +84,7 @@ def column_squares(X: Matrix, shift: Array | None, weights: Array | None, dtype:
     return _forms(X).column_squares(*_prepared(X, shift), weights, dtype)
 
 
-def times(
-    X: Matrix, shift: Array | None, M: Array, offset: Array | None = None, out: Array | None = None
-) -> Array:
+def times(X: Matrix, shift: Array | None, M: Array, offset: Array | None = None, out: Array | None = None) -> Array:
     """Z @ M - offset in M's dtype, which `out` has too."""
     return _forms(X).times(*_prepared(X, shift), M, offset, out)
 
@@ -96,16 +94,12 @@ def transposed_times(X: Matrix, shift: Array | None, U: Array) -> Array:
     return _forms(X).transposed_times(*_prepared(X, shift), U)
 
 
-def gram_times(
-    X: Matrix, shift: Array | None, M: Array, offset: Array, weights: Array | None
-) -> tuple[Array, Array]:
+def gram_times(X: Matrix, shift: Array | None, M: Array, offset: Array, weights: Array | None) -> tuple[Array, Array]:
     """With U = w (Z @ M - offset): the column sums of U, and Zᵀ @ U."""
     return _forms(X).gram_times(*_prepared(X, shift), M, offset, weights)
 
 
-def count_by_class(
-    X: Matrix, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None
-) -> Array:
+def count_by_class(X: Matrix, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None) -> Array:
     """For each class and column, the rows whose value is not zero, or is above the float64 threshold.
 
     Codes are int64 in range(n_classes). Counts are int64, or float64 sums of weights. Sparse X may be
@@ -167,5 +161,18 @@ def triangular_factor(matrix: Array) -> Array:
     return _forms(matrix).triangular_factor(matrix)
 
 
+def map_columns(function: Callable[[Array], Array], table: Array) -> Array:
+    """Join the results for slices of columns, sized so that the function's temporaries stay small."""
+    height, width = table.shape
+    on_host = place_of(table) == HOST
+    step = max(16, (2**15 if on_host else 2**24) // height)
+
+    def work(start: int, stop: int) -> list[Array]:
+        return [function(table[:, first : min(first + step, stop)]) for first in range(start, stop, step)]
+
+    shares = share_out(work, width, width / step / 2 if on_host else 1)
+    return namespace(table).concat([result for share in shares for result in share], axis=-1)
+
+
 def free_memory(place: Place) -> int:
-    return cuda().free_memory(place.device) if place.on_gpu else psutil.virtual_memory().available
+    return places.cuda().free_memory(place.device) if place.on_gpu else psutil.virtual_memory().available

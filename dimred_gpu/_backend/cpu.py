@@ -242,8 +242,6 @@ def triangular_factor(matrix: np.ndarray) -> np.ndarray:
         return np.linalg.qr(matrix, mode="r")
 
     def work(*span: Any) -> np.ndarray:
-        return np.vstack(
-            [np.linalg.qr(tile, mode="r") for _, tile in _tiles(matrix, None, float, span, rows)]
-        )
+        return np.vstack([np.linalg.qr(tile, mode="r") for _, tile in _tiles(matrix, None, float, span, rows)])
 
     return triangular_factor(np.vstack(share_out(work, n, n / rows)))

@@ -73,9 +73,7 @@ def count_dense_columns(
         counts = np.zeros((len(table), 4), table.dtype)  # four, so that an add need not wait for the last
         faults |= NOT_FINITE * _not_finite(values)
         for row in range(len(values)):
-            counts[uint64(codes[row]), row & 3] += _weight(weights, row) * _present(
-                values[row], threshold, column
-            )
+            counts[uint64(codes[row]), row & 3] += _weight(weights, row) * _present(values[row], threshold, column)
         table[:, column] = counts.sum(axis=1)
     return faults
 
@@ -171,9 +169,7 @@ def add_transposed_times(data: Array, indices: Array, indptr: Array, U: Array, o
 
 
 @_product_kernel
-def add_gram(
-    data: Array, indices: Array, indptr: Array, weights: Any, share: int, shares: int, out: Array
-) -> None:
+def add_gram(data: Array, indices: Array, indptr: Array, weights: Any, share: int, shares: int, out: Array) -> None:
     """Add to the rows of the upper triangle that are `share` modulo `shares`. Indices ascend."""
     for row in range(len(indptr) - 1):
         stop = uint64(indptr[row + 1])

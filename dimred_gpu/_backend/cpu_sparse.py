@@ -45,7 +45,7 @@ def _canonical(X: Sparse) -> Sparse:
     """Sorted, with repeated entries added in a type that cannot wrap."""
     if to_scipy(X).has_canonical_format:
         return X
-    values = X.data.astype(bool if X.dtype == bool else np.float64)
+    values = X.data.astype(np.float64)
     matrix = to_scipy(X._replace(data=values, indices=X.indices.copy(), indptr=X.indptr.copy()))
     matrix.sum_duplicates()
     return from_scipy(matrix)
@@ -63,9 +63,7 @@ def _share_by_values(X: Sparse, work: Callable[[int, int], Result], most: float 
     """Call work(start, stop) on runs of rows (columns, if stored so) with equally many values."""
 
     def line_at(value: int) -> int:
-        return (
-            len(X.indptr) - 1 if value > X.stored else int(X.indptr.searchsorted(X.indptr.dtype.type(value)))
-        )
+        return len(X.indptr) - 1 if value > X.stored else int(X.indptr.searchsorted(X.indptr.dtype.type(value)))
 
     most = min(most, X.stored / VALUES_PER_THREAD)
     return share_out(lambda start, stop: work(line_at(start), line_at(stop)), X.stored + 1, most)
@@ -138,11 +136,7 @@ def transposed_times(X: Sparse, U: np.ndarray) -> np.ndarray:
     shape = (X.shape[1], U.shape[1])
     compiled = kernels() if _suits_kernels(X, U) else None
     # Each run of rows costs a pass over the result. Where that would dominate, add in float64 throughout.
-    if (
-        U.dtype == np.float32
-        and X.shape[0] > 4 * _FLOAT32_ROWS
-        and X.stored / X.shape[0] * _FLOAT32_ROWS < shape[0]
-    ):
+    if U.dtype == np.float32 and X.shape[0] > 4 * _FLOAT32_ROWS and X.stored / X.shape[0] * _FLOAT32_ROWS < shape[0]:
         U = U.astype(float)
     rows = _FLOAT32_ROWS if U.dtype == np.float32 else X.shape[0]
 
@@ -182,18 +176,14 @@ def count_by_class(
         X = _canonical(by_row(X) if X.by_column else X)
         limits = None if threshold is None else threshold[X.indices]
         counted = X.data != 0 if limits is None else (X.data > limits) != (limits < 0)
-        return sparse.sum_by_class(X._replace(data=counted), codes, n_classes, weights).astype(
-            dtype, copy=False
-        )
+        return sparse.sum_by_class(X._replace(data=counted), codes, n_classes, weights).astype(dtype, copy=False)
 
     table = np.zeros((n_classes, X.shape[1]), dtype)
     if X.by_column:
         kernel = compiled.count_sparse_columns
         faults = _share_by_values(X, lambda *span: kernel(*X[:3], *span, codes, weights, threshold, table))
     else:
-        faults = share_by_class(
-            compiled.count_sparse_rows, (*X[:3], weights, threshold), codes, table, X.stored
-        )
+        faults = share_by_class(compiled.count_sparse_rows, (*X[:3], weights, threshold), codes, table, X.stored)
     if any(fault & compiled.NOT_FINITE for fault in faults):
         raise NotFinite
     return count_by_class(_canonical(X), codes, n_classes, weights, threshold) if any(faults) else table

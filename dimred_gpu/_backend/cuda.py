@@ -163,9 +163,7 @@ def weigh(U: Array, offset: Array | None, weights: Array | None) -> list[Array]:
     return _shifted(U, offset, U.dtype, weights, powers=1, weights=weights)
 
 
-def gram_times(
-    X: Array, shift: Array | None, M: Array, offset: Array, weights: Array | None
-) -> tuple[Array, Array]:
+def gram_times(X: Array, shift: Array | None, M: Array, offset: Array, weights: Array | None) -> tuple[Array, Array]:
     sums, total = cp.zeros(M.shape[1]), cp.zeros(M.shape)
     for part, factors in _tiles(X, weights):
         Z = _shifted(X[part], shift, M.dtype)[0]
@@ -176,9 +174,7 @@ def gram_times(
     return sums, total
 
 
-def count_by_class(
-    X: Array, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None
-) -> Array:
+def count_by_class(X: Array, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None) -> Array:
     grid, faults = _task_grid(X), cp.zeros(2, np.int32)
     table = fill_table(
         cuda_kernels.count_dense,

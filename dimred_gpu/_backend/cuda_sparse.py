@@ -174,9 +174,7 @@ def gram_times(X: Sparse, M: Array, offset: Array, weights: Array | None) -> tup
     return sums, transposed_times(X, U)
 
 
-def count_by_class(
-    X: Sparse, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None
-) -> Array:
+def count_by_class(X: Sparse, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None) -> Array:
     def count(X: Sparse) -> tuple[Array, bool]:
         faults = cp.zeros(2, np.int32)
         table = fill_table(

@@ -47,9 +47,7 @@ def cuda() -> ModuleType:
 
 
 def is_array(x: object) -> bool:
-    return isinstance(x, np.ndarray) or (
-        not isinstance(x, np.generic) and array_api_compat.is_array_api_obj(x)
-    )
+    return isinstance(x, np.ndarray) or (not isinstance(x, np.generic) and array_api_compat.is_array_api_obj(x))
 
 
 def namespace(x: Array) -> Any:
@@ -99,7 +97,7 @@ def beside(value: Value, other: Any) -> Value:
 
 def _move_array(x: Array, place: Place) -> Array:
     origin = place_of(x)
-    if origin == place:
+    if origin == place or (origin == HOST and x.dtype.kind not in "biuf"):  # names stay on the host
         return x
     if origin.library == "torch":
         return _move_array(_from_tensor(x), place)

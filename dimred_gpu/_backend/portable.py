@@ -55,9 +55,7 @@ def transposed_times(X: Array, shift: Array | None, U: Array) -> Array:
     return xp.astype(shifted(X, shift, U.dtype).T @ U, xp.float64, copy=False)
 
 
-def gram_times(
-    X: Array, shift: Array | None, M: Array, offset: Array, weights: Array | None
-) -> tuple[Array, Array]:
+def gram_times(X: Array, shift: Array | None, M: Array, offset: Array, weights: Array | None) -> tuple[Array, Array]:
     xp = namespace(X)
     Z = shifted(X, shift, M.dtype)
     U = _weighted(Z @ M - offset, weights)
@@ -89,9 +87,7 @@ def sum_by_class(X: Array, codes: Array, n_classes: int, weights: Array | None) 
     return _by_class(X, codes, n_classes, weights, lambda rows: rows, namespace(X).float64)
 
 
-def count_by_class(
-    X: Array, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None
-) -> Array:
+def count_by_class(X: Array, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None) -> Array:
     xp = namespace(X)
     if not all_finite(X):
         raise NotFinite

@@ -1,0 +1,186 @@
+"""X as a dense array, a validated `Sparse`, or rows that are converted a block at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from .._backend import (
+    HOST,
+    Matrix,
+    Place,
+    Sparse,
+    by_row,
+    is_array,
+    move,
+    namespace,
+    place_of,
+    to_host,
+    values_of,
+    working_on,
+)
+from .._errors import DataError
+from .sparse import as_sparse, is_sparse
+
+_CONVERT_AT_ONCE = 2**23  # values
+
+
+@dataclass(frozen=True)
+class LazyRows:
+    """A large table that would have to be copied to become an array."""
+
+    rows: Callable[[int, int], np.ndarray]
+    shape: tuple[int, int]
+    dtype: np.dtype
+
+
+def is_frame(X: object) -> bool:
+    return hasattr(X, "columns") and hasattr(X, "dtypes") and hasattr(X, "to_numpy")
+
+
+def origin_of(X: Any) -> Place:
+    """The place that results for X go back to."""
+    if is_sparse(X) and not scipy.sparse.issparse(X):
+        return place_of(X.data)
+    return place_of(X) if is_array(X) and not is_sparse(X) else HOST
+
+
+def is_single(X: Matrix | LazyRows) -> bool:
+    """Whether X holds floats of 32 bits or less."""
+    xp = np if isinstance(X, LazyRows) else namespace(values_of(X))
+    return xp.isdtype(X.dtype, "real floating") and X.dtype != xp.float64
+
+
+def as_matrix(X: Any) -> Matrix | LazyRows:
+    if is_sparse(X):
+        with working_on(origin_of(X)):
+            matrix = as_sparse(X)
+    elif is_frame(X):
+        matrix = _from_frame(X)
+    else:
+        matrix = as_numbers(X, "X", lazily=True)
+    shape = tuple(matrix.shape)
+    if len(shape) != 2:
+        raise DataError(
+            f"X must be a 2D array of rows and columns, but has shape {shape}. Reshape your data: "
+            "X.reshape(-1, 1) makes one column and X.reshape(1, -1) one row."
+        )
+    if 0 in shape:
+        what = "sample" if shape[0] == 0 else "feature"
+        raise DataError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
+    return matrix
+
+
+def as_numbers(values: Any, name: str, lazily: bool = False) -> Any:
+    """An array of real numbers, where it can be computed on."""
+    if is_array(values) and not isinstance(values, np.ndarray):
+        if getattr(values, "is_sparse", False) or getattr(values, "is_sparse_csr", False):
+            raise DataError(f"{name} is a sparse tensor. Pass a SciPy or CuPy sparse matrix, or a dense tensor.")
+        array = move(values, place_of(values).for_computing)
+        if namespace(array).isdtype(array.dtype, "complex floating"):
+            raise _not_real(name, "c")
+        return array
+    if np.ma.is_masked(values):
+        raise DataError(f"{name} has masked entries. Fill them or drop their rows first.")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise DataError(f"{name} is not a table: its rows differ in length.") from error
+    if array.dtype.kind == "O":
+        return _from_objects(array, name)
+    if array.dtype.kind not in "biuf":
+        raise _not_real(name, array.dtype.kind)
+    if array.dtype.isnative and array.itemsize <= 8:
+        return array
+    dtype = np.dtype(float) if array.itemsize > 8 else array.dtype.newbyteorder("=")
+    if lazily and array.ndim == 2:
+        return _lazy(lambda start, stop: array[start:stop].astype(dtype), array.shape, dtype)
+    return array.astype(dtype)
+
+
+def _not_real(name: str, kind: str) -> DataError:
+    if kind == "c":
+        return DataError(f"Complex data not supported: {name} holds complex numbers. Pass real ones.")
+    held = "text" if kind in "OSUT" else "dates or records"
+    return DataError(f"{name} holds {held}, not numbers. Convert it, or count its words with BagOfWords.")
+
+
+def _from_objects(array: np.ndarray, name: str) -> np.ndarray:
+    types = set(map(type, array.flat))
+    if any(issubclass(held, str | bytes) for held in types):
+        raise _not_real(name, "U")
+    if any(issubclass(held, complex | np.complexfloating) for held in types):
+        raise _not_real(name, "c")
+    if missing := {held for held in types if held.__name__ == "NAType"}:
+        array = np.where(np.vectorize(lambda value: type(value) in missing)(array), None, array)
+    return array.astype(np.float64)
+
+
+def _lazy(rows: Callable[[int, int], np.ndarray], shape: Any, dtype: np.dtype) -> np.ndarray | LazyRows:
+    return rows(0, shape[0]) if shape[0] * shape[1] <= _CONVERT_AT_ONCE else LazyRows(rows, shape, dtype)
+
+
+def _from_frame(frame: Any) -> Matrix | LazyRows:
+    if 0 in frame.shape:
+        return np.empty(frame.shape)
+    is_pandas = hasattr(frame, "iloc")
+    dtypes = list(frame.dtypes)
+    kinds = {dtype: _numpy_dtype(frame, dtypes.index(dtype), is_pandas) for dtype in set(dtypes)}
+    if others := [str(name) for name, dtype in zip(frame.columns, dtypes, strict=True) if kinds[dtype] is None]:
+        raise DataError(
+            f"These columns of X are not real numbers: {listed(others)}. Drop them, or convert them to numbers."
+        )
+    if is_pandas and all(getattr(dtype, "fill_value", None) == 0 for dtype in kinds):
+        return as_sparse(frame.sparse.to_coo())
+    dtype = np.result_type(*kinds.values())  # type: ignore[arg-type]
+    if not is_pandas:
+        dtype = np.result_type(dtype, float) if dtype.kind != "f" and any(frame.null_count().row(0)) else dtype
+        decimals = {name: float for name, held in frame.schema.items() if held.is_decimal()}
+        frame = frame.cast(decimals) if decimals else frame
+        return _lazy(lambda start, stop: frame[start:stop].to_numpy().astype(dtype, copy=False), frame.shape, dtype)
+    options = {}
+    if not all(isinstance(held, np.dtype) and held.kind != "O" for held in kinds):  # these may hold NA
+        dtype, options = dtype if dtype.kind == "f" else np.dtype(float), {"na_value": np.nan}
+    return _lazy(lambda start, stop: frame.iloc[start:stop].to_numpy(dtype, **options), frame.shape, dtype)
+
+
+def _numpy_dtype(frame: Any, position: int, is_pandas: bool) -> np.dtype | None:
+    """The NumPy dtype for the columns like this one, if they hold real numbers."""
+    if not is_pandas:
+        column = frame.to_series(position)
+        if column.dtype.is_decimal():
+            return np.dtype(float)
+        dtype = column.clear().to_numpy().dtype if not column.dtype.is_nested() else np.dtype(object)
+        return dtype if dtype.kind in "biuf" else None
+    held = frame.dtypes.iloc[position]
+    if held == np.dtype(object):
+        cells = frame.select_dtypes(object).to_numpy()
+        return None if any(isinstance(cell, str | bytes) for cell in cells.flat) else np.dtype(float)
+    dtype = getattr(held, "numpy_dtype", getattr(held, "subtype", held))
+    return dtype if held.kind in "biuf" else None
+
+
+def listed(names: Sequence[Any], most: int = 8) -> str:
+    shown = ", ".join(repr(str(name)) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def not_finite_error(X: Matrix, first_row: int | None, names: Sequence[Any] | None) -> DataError:
+    """Say where the NaN or infinity in a block is; with none there, its arithmetic overflowed."""
+    X = to_host(by_row(X))
+    values = values_of(X)
+    bad = ~np.isfinite(values)
+    if not bad.any():
+        return DataError("The values in X are so large that their products overflow. Rescale the data.")
+    position = np.unravel_index(bad.argmax(), bad.shape)
+    row, column = position[0], position[-1]
+    if isinstance(X, Sparse):
+        row, column = X.indptr.searchsorted(position[0], side="right") - 1, X.indices[position]
+    where = f"column {column}" if names is None else f"column {str(names[column])!r}"
+    where += "" if first_row is None else f", row {first_row + row}"
+    found = "NaN" if np.isnan(values[position]) else "infinity"
+    return DataError(f"X contains {found} in {where}. Drop the row, or fill in a finite number.")

@@ -1,0 +1,40 @@
+"""Tests for the values of options."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from .._errors import ParameterError
+
+
+def is_count(value: Any, least: int = 0) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and bool(np.isfinite(float(value)))
+
+
+def is_share(value: Any) -> bool:
+    return is_number(value) and 0 < value < 1
+
+
+def is_among(value: Any, names: Collection[str | None]) -> bool:
+    return (value is None or isinstance(value, str)) and value in names
+
+
+def require(is_valid: bool, name: str, value: Any, expected: str) -> None:
+    if not is_valid:
+        raise ParameterError(f"{name} must be {expected}, not {value!r}.")
+
+
+def require_choice(name: str, value: Any, names: Collection[str | None]) -> None:
+    require(is_among(value, names), name, value, "one of " + ", ".join(map(repr, names)))
+
+
+def require_flag(name: str, value: Any) -> None:
+    require(isinstance(value, bool | np.bool_), name, value, "True or False")

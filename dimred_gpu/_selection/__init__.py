@@ -1,0 +1,1 @@
+"""From a table of counts to scores, an order and a cut."""

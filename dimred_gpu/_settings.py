@@ -1,0 +1,85 @@
+"""The options that every estimator shares: where to compute, in how much memory, and how loudly."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from ._backend import HOST, Place, free_memory
+from ._backend.places import cuda
+from ._errors import ParameterError
+from ._memory import format_size, parse_size
+
+_ALWAYS_FREE = 2**20  # not worth asking the system about
+_VALUES_WORTH_A_GPU = 50_000_000
+
+
+class Settings(NamedTuple):
+    device: str | None = None
+    max_memory: int | None = None
+    verbose: bool = False
+
+    @classmethod
+    def checked(cls, device: Any, max_memory: Any, verbose: Any) -> Settings:
+        if device is not None and not (isinstance(device, str) and re.fullmatch(r"cpu|auto|cuda(:\d+)?", device)):
+            raise ParameterError(f"device must be None, 'cpu', 'cuda', 'cuda:N' or 'auto', not {device!r}.")
+        return cls(device, parse_size(max_memory), bool(verbose))
+
+    def place_for(self, origin: Place, heavy_values: int = 0) -> Place:
+        """Where to compute on data from `origin`, with this many values that each need much arithmetic."""
+        origin = origin.for_computing
+        if self.device is None or (origin.on_gpu and self.device in ("auto", "cuda")):
+            return origin
+        if self.device == "cpu":
+            return HOST
+        if self.device != "auto":
+            return _gpu(self.device)
+        try:
+            return _gpu("cuda") if heavy_values >= _VALUES_WORTH_A_GPU else origin
+        except ParameterError:
+            return origin
+
+    def memory(self, place: Place) -> int:
+        free = free_memory(place)
+        return min(free, self.max_memory or free)
+
+    def require_memory(self, needed: float, place: Place, purpose: str, remedy: str) -> None:
+        """Refuse work that cannot fit, before it allocates."""
+        if needed <= min(_ALWAYS_FREE, self.max_memory or _ALWAYS_FREE) or needed <= (have := self.memory(place)):
+            return
+        limit = "max_memory allows" if have == self.max_memory else f"the {place.name} device has free"
+        raise ParameterError(
+            f"{purpose} needs about {format_size(needed)}, more than the {format_size(have)} that {limit}. {remedy}"
+        )
+
+    @contextmanager
+    def progress(self, total: float, unit: str) -> Iterator[Callable[[float], object]]:
+        """Gives a function that advances a bar on standard error, if one was asked for."""
+        if not self.verbose:
+            yield lambda _: None
+            return
+        from tqdm.auto import tqdm
+
+        with tqdm(total=total, unit=unit, unit_scale=True, leave=False) as bar:
+            yield bar.update
+
+
+def _gpu(device: str) -> Place:
+    try:
+        count = cuda().device_count()
+    except ImportError as error:
+        raise ParameterError(
+            f"device={device!r} needs CuPy, which could not be imported. Install the extra 'cuda12' or 'cuda13', "
+            "whichever matches your driver, or set device='cpu'."
+        ) from error
+    if count == 0:
+        raise ParameterError(
+            f"device={device!r} was asked for, but CuPy finds no GPU. Check the driver (nvidia-smi) and "
+            "CUDA_VISIBLE_DEVICES, or set device='cpu'."
+        )
+    number = cuda().current_device() if device == "cuda" else int(device.removeprefix("cuda:"))
+    if number >= count:
+        raise ParameterError(f"device={device!r} does not exist: the GPUs here are cuda:0 to cuda:{count - 1}.")
+    return Place("cupy", number)

@@ -1,0 +1,1 @@
+"""From data or its summary to variances and components."""

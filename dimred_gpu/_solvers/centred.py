@@ -1,0 +1,85 @@
+"""The centred, scaled and weighted data as a matrix that is multiplied but never built."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .. import _backend as backend
+from .._backend import Array, move, namespace
+from .._sources.base import Source
+from .._summaries.block import Block
+from .._summaries.centre import shift_for
+from .._summaries.moments import Moments, scatter_of
+from .request import Columns
+
+
+class Centred:
+    """A = √w (X - mean) / scale / √divisor, where the divisor makes the trace of AᵀA one."""
+
+    def __init__(self, source: Source, columns: Columns, dtype: type[np.floating]) -> None:
+        self.source, self.columns = source, columns
+        self.xp = xp = namespace(columns.variances)
+        self.dtype = move(np.zeros(1, dtype), source.place).dtype
+        self.unit = columns.total or 1.0
+        """The variance that an eigenvalue of one stands for."""
+        self.divisor = (columns.centre.weight - 1) * self.unit
+        centre = columns.centre
+        self.shift = shift_for(centre.mean, columns.variances, source.sparse, self.dtype)
+        applied = xp.zeros_like(centre.shift) if self.shift is None else xp.astype(self.shift, xp.float64)
+        self.offset = (centre.shift - applied) + centre.offset
+
+    def _cast(self, array: Array) -> Array:
+        return self.xp.astype(array, self.dtype, copy=False)
+
+    def _unscaled(self, M: Array) -> Array:
+        return M if self.columns.scale is None else M / self.xp.astype(self.columns.scale, M.dtype)[:, None]
+
+    def _factors(self, Q: Array) -> tuple[Array, Array]:
+        M = self._cast(self._unscaled(Q))
+        return M, self._cast(backend.transposed_times(M, None, self._cast(self.offset)[:, None])[:, 0])
+
+    def _finish(self, sums: Array, product: Array) -> Array:
+        return self._unscaled(product - self.offset[:, None] * sums)
+
+    def covariance_times(self, Q: Array) -> Array:
+        """AᵀA Q."""
+        sums, product = self.source.reduce(_gram_times, self.shift, *self._factors(Q))
+        return self._cast(self._finish(sums, product) / self.divisor)
+
+    def transposed_times(self, U: Array) -> Array:
+        """Aᵀ U, in float64."""
+        sums, product = self.source.reduce(_transposed_times, self.shift, self._cast(U))
+        return self._finish(sums, product) / self.divisor**0.5
+
+    def gram_times(self, U: Array) -> Array:
+        """A Aᵀ U."""
+        parts = self.source.reduce(_times, self.shift, *self._factors(self.transposed_times(U)))
+        return backend.stack_rows(parts) / self.divisor**0.5
+
+    def projected_moments(self, components: Array, job: object = scatter_of) -> Moments:
+        """The moments of the data's coordinates along the components."""
+        M, offset = self._factors(components.T)
+        return self.source.reduce(_project, self.shift, M, offset, job, row_bytes=24 * M.shape[1])
+
+
+def _rooted(rows: Array, weights: Array | None) -> Array:
+    xp = namespace(rows)
+    return rows if weights is None else rows * xp.astype(xp.sqrt(weights), rows.dtype)[:, None]
+
+
+def _gram_times(block: Block, shift: Array | None, M: Array, offset: Array) -> tuple[Array, Array]:
+    return backend.gram_times(block.X, shift, M, offset, block.weights)
+
+
+def _transposed_times(block: Block, shift: Array | None, U: Array) -> tuple[Array, Array]:
+    rows = _rooted(U[block.start : block.start + block.X.shape[0], :], block.weights)
+    xp = namespace(rows)
+    return xp.sum(rows, axis=0, dtype=xp.float64), backend.transposed_times(block.X, shift, rows)
+
+
+def _times(block: Block, shift: Array | None, M: Array, offset: Array) -> list[Array]:
+    return [_rooted(backend.times(block.X, shift, M, offset), block.weights)]
+
+
+def _project(block: Block, shift: Array | None, M: Array, offset: Array, job: object) -> object:
+    return job(block._replace(X=backend.times(block.X, shift, M, offset)))  # type: ignore[operator]

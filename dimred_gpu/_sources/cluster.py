@@ -1,0 +1,149 @@
+"""Parts as Dask tasks. Data stays where it was read; only summaries travel."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import groupby, islice
+from typing import Any
+
+import dask
+import numpy as np
+from dask.delayed import Delayed, delayed
+
+from .._dataset import Batch, Dataset, Part
+from .._settings import Settings
+from .._summaries.block import merge
+from .folding import Progress, Step, summarise_part
+from .holding import held
+
+_FAN_IN = 4
+_LEAST_RUNS = 16
+_HELD_RUN_BYTES = 2**28  # a worker spills, or recomputes, a whole run at a time
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A part that exists only inside Dask."""
+
+    delayed: Delayed
+    size: int = 1
+
+    def apply(self, function: Callable[..., Part], *arguments: Any) -> Remote:
+        return Remote(_task(function, self, *arguments), self.size)
+
+    def batches(self, skip: int = 0) -> Iterator[Batch]:
+        return self.delayed.compute().batches(skip)
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Consecutive parts for one task, so that the number of summaries does not grow with the input."""
+
+    parts: Sequence[Part]
+
+    @property
+    def size(self) -> int:
+        return sum(part.size for part in self.parts)
+
+    def batches(self, skip: int = 0) -> Iterator[Batch]:
+        return islice((batch for part in self.parts for batch in part.batches()), skip, None)
+
+
+class Opaque:
+    """Keeps Dask from looking inside an argument and rebuilding it."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*(argument.value if isinstance(argument, Opaque) else argument for argument in arguments))
+
+
+def _task(function: Callable[..., Any], *arguments: Any) -> Delayed:
+    def wrapped(argument: Any) -> Any:
+        if isinstance(argument, Remote):
+            return argument.delayed
+        return argument if isinstance(argument, Delayed) else Opaque(argument)
+
+    return delayed(_call, name=function.__name__, pure=False)(function, *map(wrapped, arguments))
+
+
+def _threads(client: Any) -> int:
+    return max(1, sum(client.nthreads().values()))
+
+
+def in_runs(dataset: Dataset, least: int = _LEAST_RUNS) -> Sequence[Any]:
+    parts = dataset.parts
+    if not parts or isinstance(parts[0], Remote):
+        return parts
+    # A power of two, so that losing a worker seldom changes the runs that a checkpoint counts.
+    runs = max(least, 1 << (4 * _threads(dataset.client) - 1).bit_length())
+    sizes = np.array([part.size + 1 for part in parts])
+    numbers = (np.cumsum(sizes) - sizes / 2) * runs // sizes.sum()
+    grouped = groupby(zip(numbers, parts, strict=True), key=lambda pair: pair[0])
+    return [_Run([part for _, part in group]) for _, group in grouped]
+
+
+def _merged(*results: Progress) -> Progress:
+    return reduce(merge, results)
+
+
+def merge_in_tree(parts: Sequence[Any], step: Step, starts: Any, client: Any, settings: Settings) -> Progress:
+    shared = delayed(Opaque(step), traverse=False, pure=False)  # one copy for each worker, not for each task
+    level = [_task(summarise_part, part, shared, start) for part, start in zip(parts, starts, strict=False)]
+    while len(level) > 1:
+        level = [_task(_merged, *level[first : first + _FAN_IN]) for first in range(0, len(level), _FAN_IN)]
+    client = client or current_client()
+    if client is None:
+        with settings.progress(len(parts), " chunks") as advance:
+
+            def count(key: Any, *_: Any) -> None:
+                advance(str(key).startswith(summarise_part.__name__))
+
+            with dask.callbacks.Callback(posttask=count):
+                return level[0].compute()
+    future = client.compute(level[0])
+    if settings.verbose:
+        import sys
+        from contextlib import redirect_stdout
+
+        from distributed.diagnostics.progressbar import TextProgressBar
+
+        with redirect_stdout(sys.stderr):
+            TextProgressBar([future], complete=True)
+    return future.result()
+
+
+def in_order(client: Any, calls: Sequence[tuple[Any, ...]]) -> Iterator[Any]:
+    """The results of (function, *arguments) in turn, with enough under way to keep the workers busy."""
+    ahead = 2 * _threads(client)
+    futures: deque[Any] = deque()
+    for position, call in enumerate(calls):
+        futures.append(client.compute(_task(*call), priority=-position))
+        if len(futures) > ahead:
+            yield futures.popleft().result()
+    while futures:
+        yield futures.popleft().result()
+
+
+def current_client() -> Any:
+    try:
+        from distributed import get_client
+
+        return get_client()
+    except (ImportError, ValueError):
+        return None
+
+
+def persisted(dataset: Dataset) -> Dataset:
+    """The parts computed and kept on the workers. Without a cluster they might not fit, so they stay lazy."""
+    client = dataset.client or current_client()
+    if client is None:
+        return dataset
+    parts = in_runs(dataset, max(_LEAST_RUNS, sum(part.size for part in dataset.parts) // _HELD_RUN_BYTES))
+    kept = client.persist([_task(held, part) for part in parts])
+    return replace(dataset, parts=[Remote(task, part.size) for task, part in zip(kept, parts, strict=True)])

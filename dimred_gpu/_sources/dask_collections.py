@@ -1,0 +1,129 @@
+"""Dask arrays and data frames as sources, and lazy functions of their rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.delayed import delayed
+
+from .._backend import HOST, move
+from .._dataset import Batch, Dataset
+from .._errors import DataError
+from .._inputs.matrix import as_matrix, is_single
+from .._inputs.sparse import is_sparse
+from .._settings import Settings
+from .base import ReadTargets
+from .cluster import Remote
+from .holding import Held
+from .parts import PartSource
+
+
+def _is_frame(X: Any) -> bool:
+    return not isinstance(X, da.Array)
+
+
+def _whole_rows(X: Any) -> Any:
+    if _is_frame(X) or X.ndim == 1 or X.numblocks[1] == 1:
+        return X
+    return X.rechunk({0: "auto", 1: -1} if _lengths(X) and not is_sparse(X._meta) else {1: -1})
+
+
+def _lengths(X: Any) -> list[int] | None:
+    return None if _is_frame(X) or np.isnan(X.shape[0]) else list(X.chunks[0])
+
+
+def _chunks(X: Any) -> list[Any]:
+    # Optimising each collection apart would rename the tasks that X and y share, and run them twice.
+    return list(np.ravel(X.to_delayed(optimize_graph=False))) if not _is_frame(X) else X.to_delayed()
+
+
+def sample_of(X: Any) -> Any:
+    """A small input of X's width, dtype and names."""
+    if X.ndim != 2 or np.isnan(X.shape[1]):
+        raise DataError(f"X must be 2D with a known number of columns, but has shape {X.shape}. Reshape your data.")
+    return X._meta_nonempty if _is_frame(X) else np.broadcast_to(np.zeros((), X.dtype), (1, X.shape[1]))
+
+
+def _matching(values: Any, name: str, X: Any, lengths: Callable[[], list[int]]) -> list[Any]:
+    """y or the weights, cut where X is."""
+    count = X.npartitions
+    if values is None:
+        return [None] * count
+    is_lazy = hasattr(values, "__dask_graph__")
+    if is_lazy and None in (_lengths(X), _lengths(values)):
+        chunks = _chunks(_whole_rows(values))
+        if len(chunks) != count:
+            raise DataError(f"X has {count} chunks of unknown length and {name} has {len(chunks)}. Cut them alike.")
+        return chunks
+    sizes = lengths()
+    values = (
+        values
+        if hasattr(values, "shape") and not hasattr(values, "to_numpy")
+        else np.array(values, dtype=object if isinstance(values, list) and name == "y" else None)
+    )
+    if values.ndim == 0:
+        return [values.item()] * count
+    if values.shape[0] != sum(sizes):
+        raise DataError(f"X and {name} have inconsistent numbers of samples: {sum(sizes)} and {values.shape[0]}.")
+    if is_lazy:
+        return _chunks(values.rechunk((tuple(sizes), *values.shape[1:])))
+    return [move(values[start:stop], HOST) for start, stop in pairwise([0, *accumulate(sizes)])]
+
+
+def _as_part(X: Any, y: Any, weights: Any) -> Held:
+    return Held([Batch(X, y, weights=weights)])
+
+
+def source_of_collection(
+    X: Any, y: Any, weights: Any, settings: Settings, read_y: ReadTargets | None, heavy: bool
+) -> PartSource:
+    sample = as_matrix(sample_of(X))
+    X = _whole_rows(X)
+    known = _lengths(X)
+
+    def lengths() -> list[int]:
+        nonlocal known
+        known = known or list(
+            X.map_partitions(len).compute() if _is_frame(X) else X.copy().compute_chunk_sizes().chunks[0]
+        )
+        return known
+
+    pieces = zip(
+        _chunks(X),
+        _matching(y, "y", X, lengths),
+        _matching(weights, "sample_weight", X, lengths),
+        strict=True,
+    )
+    parts = [Remote(delayed(_as_part, pure=False)(*piece)) for piece in pieces]
+    names = np.array(list(X.columns), dtype=object) if _is_frame(X) else None
+    source = PartSource(Dataset(parts, names, sparse=is_sparse(X._meta), missing="error"), settings, read_y, heavy)
+    source.know_shape(known, sample.shape[1], is_single(sample))
+    return source
+
+
+def _or_empty(function: Callable[[Any], Any], empty: Any, chunk: Any) -> Any:
+    return function(chunk) if chunk.shape[0] else empty
+
+
+def map_rows(function: Callable[[Any], Any], X: Any) -> da.Array:
+    """A lazy array of function(chunk)."""
+    X = _whole_rows(X)
+    if _is_frame(X):
+        sample = np.zeros((1, X.shape[1]), as_matrix(sample_of(X)).dtype)
+    elif is_sparse(X._meta):
+        sample = type(X._meta)((1, X.shape[1]), dtype=X.dtype)
+    else:
+        sample = np.zeros_like(X._meta, X.dtype, shape=(1, X.shape[1]))
+    meta = function(sample)[:0]
+    lengths = _lengths(X) or [np.nan] * X.npartitions
+    shared = delayed(partial(_or_empty, function, meta), traverse=False, pure=False)
+    pieces = [
+        da.from_delayed(shared(chunk), (length, *meta.shape[1:]), meta=meta)
+        for chunk, length in zip(_chunks(X), lengths, strict=True)
+    ]
+    return da.concatenate(pieces, allow_unknown_chunksizes=True)

@@ -1,0 +1,98 @@
+"""Column means that lose nothing however far the data lies from zero."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _backend as backend
+from .._backend import Array, Matrix, Sparse, beside, namespace, to_host
+
+_SAMPLE = 64
+# Jittered, so that rows which repeat with some period are not all caught in one phase.
+_QUANTILES = (np.arange(_SAMPLE) + np.arange(_SAMPLE) * 0.618034 % 1) / _SAMPLE
+
+# How far, in squared deviations, a mean may be from zero and still be subtracted after the products.
+_SPARSE_REACH = 16.0
+_DENSE_REACH = 4.0
+
+
+class Centre(NamedTuple):
+    """The mean is shift + offset. Rounding their sum would cost the variance digits when merging."""
+
+    rows: int
+    """Those whose weight is above zero."""
+    weight: float
+    shift: Array
+    offset: Array
+
+    @property
+    def mean(self) -> Array:
+        return self.shift + self.offset
+
+    def combine(self, other: Centre) -> tuple[Centre, Array]:
+        """The centre of both, and the vector whose outer product their scatter gains (Chan et al.)."""
+        weight = self.weight + other.weight
+        heavy, light = (self, other) if self.weight >= other.weight else (other, self)
+        gap = (light.shift - heavy.shift) + (light.offset - heavy.offset)
+        centre = Centre(self.rows + other.rows, weight, heavy.shift, heavy.offset + gap * (light.weight / weight))
+        return centre, gap * (self.weight * (other.weight / weight)) ** 0.5
+
+
+def size_of(X: Matrix, weights: Array | None) -> tuple[int, float]:
+    """The rows that count, and their total weight."""
+    if weights is None:
+        return X.shape[0], X.shape[0]
+    xp = namespace(weights)
+    return int(xp.count_nonzero(weights)), float(xp.sum(weights))
+
+
+def sample_rows(X: Matrix, weights: Array | None) -> Matrix:
+    if weights is None:
+        if X.shape[0] <= _SAMPLE:
+            return X
+        return backend.take_rows(X, beside((_QUANTILES * X.shape[0]).astype(np.int64), X))
+    xp = namespace(weights)
+    running = xp.cumulative_sum(weights)
+    return backend.take_rows(X, xp.searchsorted(running, beside(_QUANTILES, X) * running[-1], side="right"))
+
+
+def guess_shift(sample: Matrix, dtype: Any) -> Array | None:
+    """A shift near the mean, or None where the data is centred well enough.
+
+    Each entry is a value from its column, so constants cancel exactly and integers stay integers.
+    """
+    xp = namespace(backend.values_of(sample))
+    if not isinstance(sample, Sparse):
+        values = xp.astype(sample, xp.float64, copy=False)
+        mean = xp.mean(values, axis=0)
+        distances = xp.abs(values - mean)
+        if bool(xp.all(xp.abs(mean) <= 0.6 * xp.mean(distances, axis=0))):
+            return None
+        return xp.astype(_nearest(values, distances), dtype)
+    sums, squares = backend.column_squares(sample, None, None, xp.float64)
+    far = xp.nonzero(sums**2 * (1 + 1 / _SPARSE_REACH) > squares * sample.shape[0])[0]
+    if far.shape[0] == 0:
+        return None
+    values = backend.to_dense(backend.take_columns(sample, far), xp.float64)
+    shift = xp.zeros_like(sums)
+    shift[far] = _nearest(values, xp.abs(values - xp.mean(values, axis=0)))
+    return shift
+
+
+def _nearest(values: Array, distances: Array) -> Array:
+    xp = namespace(values)
+    return xp.take_along_axis(values, xp.argmin(distances, axis=0, keepdims=True), axis=0)[0, :]
+
+
+def shift_for(mean: Array, variances: Array, sparse: bool, dtype: Any) -> Array | None:
+    """The part of a known mean to subtract before multiplying; the rest can be allowed for afterwards.
+
+    A column can only be far from zero, for its spread, if it is mostly filled, so sparse data stays sparse.
+    """
+    xp = namespace(mean)
+    far = xp.abs(mean) > xp.sqrt((_SPARSE_REACH if sparse else _DENSE_REACH) * variances)
+    if not bool(to_host(xp.any(far))):
+        return None
+    return xp.astype(xp.where(far, mean, xp.zeros_like(mean)) if sparse else mean, dtype)
