@@ -75,15 +75,17 @@ def biplot(
     *,
     components: tuple[int, int] = (0, 1),
     top: int = 8,
+    names: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
     """X's rows on two components (counted from 0), with arrows for the `top` features that load most on them.
 
     y colours the rows: by value if it has fractions or is a regression's target, and otherwise by class.
-    A Dataset brings its own y.
+    A Dataset brings its own y. `names`, one for each feature, replace those that the model was fitted with.
     """
     model = _pca_of(pca, "biplot", least=2)
     require(is_count(top), "top", top, "a count")
+    names = _names_of(model, names)
     pair = list(components) if isinstance(components, Iterable) else []
     is_pair = len(pair) == 2 and all(is_count(i) and i < model.n_components_ for i in pair) and pair[0] != pair[1]
     require(is_pair, "components", components, f"two different numbers from 0 to {model.n_components_ - 1}")
@@ -93,7 +95,7 @@ def biplot(
 
     ax = _axes(ax, size=(7.5, 5.5))
     _draw_rows(ax, points, y, shown, is_target=isinstance(pca, PCRegression))
-    _draw_arrows(ax, plane, np.abs(points).max(axis=0), top)
+    _draw_arrows(ax, plane, np.abs(points).max(axis=0), top, names)
     shares = to_host(model.explained_variance_ratio_)
     xlabel, ylabel = (f"component {i + 1} ({shares[i]:.1%} of the variance)" for i in pair)
     rows = _counted(len(points), "row")
@@ -102,13 +104,16 @@ def biplot(
     return ax
 
 
-def scores(selector: FeatureSelector, *, top: int = 8, ax: Iterable[Axes] | None = None) -> tuple[Axes, Axes]:
+def scores(
+    selector: FeatureSelector, *, top: int = 8, names: Any = None, ax: Iterable[Axes] | None = None
+) -> tuple[Axes, Axes]:
     """All scores in column order, with the `top` best named, beside the scores by rank with the cut marked.
 
-    `ax` is a pair of Axes, as is the result.
+    `ax` is a pair of Axes, as is the result. `names` is as in `biplot`.
     """
     _check_model(selector, "scores", FeatureSelector)
     require(is_count(top), "top", top, "a count")
+    names = _names_of(selector, names)
     values, order, k = to_host(selector.scores_), to_host(selector.order_), selector.k_
     if ax is None:
         ax = pyplot.subplots(1, 2, figsize=(11, 4.2), sharey=True, layout="constrained")[1]
@@ -119,11 +124,11 @@ def scores(selector: FeatureSelector, *, top: int = 8, ax: Iterable[Axes] | None
 
     kept = selector.get_support()
     stem_width = float(np.clip(150 / len(values), 0.8, 6))
-    for columns, colour, label in ((np.flatnonzero(kept), _MAIN, "kept"), (np.flatnonzero(~kept), _MUTED, "dropped")):
+    for columns, colour in ((np.flatnonzero(kept), _MAIN), (np.flatnonzero(~kept), _MUTED)):
         columns = columns[_extremes(values[columns], np.linspace)]
-        left.vlines(columns, 0, values[columns], color=colour, linewidth=stem_width, label=label)
+        left.vlines(columns, 0, values[columns], color=colour, linewidth=stem_width)
     best = order[:top]
-    _label(left, np.column_stack([best, values[best]]), _feature_names(selector, best), np.full(len(best), np.pi / 2))
+    _label(left, np.column_stack([best, values[best]]), _named(best, names), np.full(len(best), np.pi / 2))
     left.set(xlabel="column", ylabel=_score_name(selector), title="In column order")
     _count_ticks(left)
 
@@ -248,8 +253,9 @@ def _draw_rows(ax: Axes, points: np.ndarray, y: np.ndarray | None, shown: np.nda
         ax.figure.colorbar(dots, ax=ax, label="y")
         return
 
-    # Objects may be of mixed types or missing, and then do not sort.
-    classes, codes = encode(np.array([str(label) for label in y], dtype=object) if y.dtype == object else y)
+    if y.dtype == object:  # of mixed types or missing, they would not sort
+        y = np.array([str(label) for label in y], dtype=object)
+    classes, codes = np.unique(y, return_inverse=True) if y.dtype.kind == "f" else encode(y)  # encode takes no NaN
     largest = np.sort(np.argsort(-np.bincount(codes), kind="stable")[: len(_CLASS_COLOURS)])
     slot_of = np.full(len(classes), len(largest))
     slot_of[largest] = np.arange(len(largest))
@@ -264,7 +270,7 @@ def _draw_rows(ax: Axes, points: np.ndarray, y: np.ndarray | None, shown: np.nda
         text.set(text=name, **_LITERAL)
 
 
-def _draw_arrows(ax: Axes, plane: Any, reach: np.ndarray, top: int) -> None:
+def _draw_arrows(ax: Axes, plane: Any, reach: np.ndarray, top: int, names: np.ndarray | None) -> None:
     """The loadings, stretched by one factor so that they reach about as far as the rows."""
     loadings = to_host(plane.loadings_).T.astype(np.float64)
     lengths = np.hypot(*loadings.T)
@@ -279,7 +285,7 @@ def _draw_arrows(ax: Axes, plane: Any, reach: np.ndarray, top: int) -> None:
         ax.annotate("", tuple(tip), (0, 0), arrowprops=arrow).set_in_layout(False)
     ax.update_datalim([(0, 0), *tips])
     ax.autoscale_view()
-    _label(ax, tips, _feature_names(plane, best), np.arctan2(*(tips / reach).T[::-1]))
+    _label(ax, tips, _named(best, names), np.arctan2(*(tips / reach).T[::-1]))
 
 
 def _extremes(values: np.ndarray, spacing: Any) -> np.ndarray:
@@ -318,8 +324,16 @@ def _score_name(selector: FeatureSelector) -> str:
     return "information gain (bits)" if criterion in ("impurity", "information_gain") else criterion.replace("_", " ")
 
 
-def _feature_names(model: Any, columns: np.ndarray) -> list[str]:
-    names = getattr(model, "feature_names_in_", None)
+def _names_of(model: Any, names: Any) -> np.ndarray | None:
+    if names is None:
+        return getattr(model, "feature_names_in_", None)
+    names = np.asarray(names, dtype=object)
+    if names.shape != (model.n_features_in_,):
+        raise ParameterError(f"names must name each of {model.n_features_in_:,} features, but has shape {names.shape}.")
+    return names
+
+
+def _named(columns: np.ndarray, names: np.ndarray | None) -> list[str]:
     return [f"x{column}" if names is None else _printable(names[column]) for column in columns]
 
 
