@@ -28,9 +28,7 @@ def test_tables(data_dir, name, shape, n_missing, variances):
 
 def test_cars(data_dir):
     names = "wheel-base length width height curb-weight bore stroke compression-ratio horsepower peak-rpm"
-    dataset = read(
-        data_dir / "cars/cars2.csv", label="price", columns=[*names.split(), "city-mpg", "highway-mpg"]
-    )
+    dataset = read(data_dir / "cars/cars2.csv", label="price", columns=[*names.split(), "city-mpg", "highway-mpg"])
     (batch,) = batches_of(dataset)
     X = batch.X[~np.isnan(batch.X).any(axis=1) & ~batch.unlabelled]
     assert len(X) == 195

@@ -123,10 +123,7 @@ def test_bad_tables(tmp_path, content, options, message):
         ({"label": "weight", "columns": ["weight"]}, "both"),
         ({"vectorizer": BagOfWords()}, "needs text"),
         ({"text": "kind", "vectorizer": CountVectorizer()}, "BagOfWords"),
-        *(
-            ({name: "nonsense"}, name)
-            for name in ("missing", "format", "sep", "encoding", "skip", "max_memory")
-        ),
+        *(({name: "nonsense"}, name) for name in ("missing", "format", "sep", "encoding", "skip", "max_memory")),
     ],
 )
 def test_bad_options(tmp_path, options, message):
@@ -296,7 +293,4 @@ def test_fingerprint_follows_files_and_options(tmp_path):
 
 def test_import_names_the_extra():
     script = "import sys; sys.modules['duckdb'] = None; import dimred_gpu.io"
-    assert (
-        "dimred-gpu[io]"
-        in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    )
+    assert "dimred-gpu[io]" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr

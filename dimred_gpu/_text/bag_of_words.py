@@ -135,8 +135,7 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         """A mask of the terms that pass `min_df` and `max_df`."""
         self.check_parameters()
         least, most = (
-            limit if isinstance(limit, Integral) else limit * n_documents
-            for limit in (self.min_df, self.max_df)
+            limit if isinstance(limit, Integral) else limit * n_documents for limit in (self.min_df, self.max_df)
         )
         if most < least:
             raise ParameterError(

@@ -38,9 +38,7 @@ def chunks(documents: Any) -> Iterator[pl.Series]:
 
 def _decoded(document: object, position: int) -> str:
     if not isinstance(document, bytes):
-        raise DataError(
-            f"Document {position} is {document!r:.40}, not a string. Drop it, or replace it with ''."
-        )
+        raise DataError(f"Document {position} is {document!r:.40}, not a string. Drop it, or replace it with ''.")
     try:
         return document.decode()
     except UnicodeDecodeError as error:

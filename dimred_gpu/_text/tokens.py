@@ -110,8 +110,6 @@ def _lowercased(pieces: pl.Series) -> pl.Series:
 @cache
 def _word_pattern() -> str:
     """Two or more of this Python's word characters, spelled out because polars' own differ."""
-    every_character = (
-        np.arange(sys.maxunicode + 1, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
-    )
+    every_character = np.arange(sys.maxunicode + 1, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
     runs = (run.group() for run in re.finditer(r"\w+", every_character))
     return "[" + "".join(f"{run[0]}-{run[-1]}" for run in runs) + "]{2,}"

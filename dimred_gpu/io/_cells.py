@@ -59,9 +59,7 @@ def numbers(cells: pl.Series, decimal: str, place: Place, width: int = 1, remedy
         if np.isinf(values[first]):
             raise DataError(f"{place(first)}: {cell!r:.60} is not a finite number.")
         if (mark := "," if decimal == "." else ".") in cell and any(map(str.isdigit, cell)):
-            remedy = (
-                f" If {mark!r} is the decimal mark, pass decimal={mark!r}; if it groups digits, remove it."
-            )
+            remedy = f" If {mark!r} is the decimal mark, pass decimal={mark!r}; if it groups digits, remove it."
         raise DataError(f"{place(first)}: {cell!r:.60} is not a number.{remedy}")
     return values
 

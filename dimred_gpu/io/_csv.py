@@ -37,9 +37,7 @@ class CsvSource:
         return self.span.size
 
     def rows(self, names: Sequence[str], skip: int) -> Iterator[Rows]:
-        for chunk in islice(
-            (chunk for chunk in self.span.chunks() if not self.is_blank(chunk.data)), skip, None
-        ):
+        for chunk in islice((chunk for chunk in self.span.chunks() if not self.is_blank(chunk.data)), skip, None):
             yield Rows(self.parse(chunk), partial(self._place, chunk))
 
     def is_blank(self, data: bytes) -> bool:
@@ -101,9 +99,7 @@ class CsvSource:
         return chunk.place(next(islice(offsets, row, None), 0))
 
     def _ragged(self, chunk: Chunk, row: csv.InvalidRow) -> DataError:
-        offsets = (
-            offset for offset, record in chunk.records() if record.split() == row.text.encode().split()
-        )
+        offsets = (offset for offset, record in chunk.records() if record.split() == row.text.encode().split())
         offset = next(offsets, max(chunk.data.find(row.text.encode()), 0))
         return DataError(
             f"{chunk.place(offset)}: {row.actual_columns} cells, not {row.expected_columns}, in "

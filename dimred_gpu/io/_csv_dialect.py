@@ -67,9 +67,7 @@ def open_csv(path: str, options: Options, *, tabs: bool = False) -> Table:
     chunk, complete = span.head()
     sample = source.parse(chunk)
     sources = [] if complete and not len(sample) else [replace(source, span=part) for part in span.split()]
-    return Table(
-        path, sample, complete, sources, _decimal(path, sample, options), span.encoding, notices=notices
-    )
+    return Table(path, sample, complete, sources, _decimal(path, sample, options), span.encoding, notices=notices)
 
 
 def _open_transposed(source: CsvSource, options: Options) -> Table:
@@ -91,8 +89,9 @@ def _open_transposed(source: CsvSource, options: Options) -> Table:
 def _separator(head: bytes) -> str:
     sample = head[: head.find(b"\n", max(1 << 15, 5 * head.find(b"\n"))) + 1 or len(head)]
     lines = [line for line in sample.splitlines() if line.strip()]
-    # The sniffer prefers commas even where they are decimal marks or prose, and never tries spaces.
-    for sep in "\t;":
+    # The sniffer is for uneven files. It prefers commas even where they are decimal marks or prose,
+    # is slow on wide tables, and never tries spaces.
+    for sep in "\t;|,":
         if len(counts := {line.count(sep.encode()) for line in lines}) == 1 and counts != {0}:
             return sep
     if not re.search(rb"[,;|\t]", sample) and re.fullmatch(rb" *[-+.\deE]+( +[-+.\deE]+)+ *", lines[-1]):
@@ -137,9 +136,7 @@ def _first_rows(span: Span, sep: str) -> tuple[list[tuple[int, int]], list[Row]]
         text = record.decode().strip(" \r\n")
         if text.strip(f' \t,;"{sep}'):
             lines.append((start, stop))
-            rows.append(
-                [(inner.replace('""', '"') + bare).strip() for inner, bare in cell.findall(sep + text)]
-            )
+            rows.append([(inner.replace('""', '"') + bare).strip() for inner, bare in cell.findall(sep + text)])
     return lines, rows
 
 
@@ -188,18 +185,12 @@ def _has_header(path: str, rows: list[Row], options: Options) -> bool:
         return not asked_names and sum(map(_is_word, first)) > sum(map(_is_number, first))
 
     columns = list(zip(*body, strict=True))
-    numeric = [
-        at for at, cells in enumerate(columns) if sum(map(_is_number, cells)) > sum(map(_is_word, cells))
-    ]
+    numeric = [at for at, cells in enumerate(columns) if sum(map(_is_number, cells)) > sum(map(_is_word, cells))]
     words = sum(_is_word(first[at]) for at in numeric)
     numbers = [first[at] for at in numeric if _is_number(first[at])]
     if words and 2 * words >= len(numbers) + words:
         return True
-    if (
-        len(numbers) >= 2
-        and _counts_up(numbers)
-        and not _counts_up([body[0][at] for at in numeric if first[at]])
-    ):
+    if len(numbers) >= 2 and _counts_up(numbers) and not _counts_up([body[0][at] for at in numeric if first[at]]):
         fractions = any(re.search("[.,]", row[at]) for row in body for at in numeric)
         unlike_data = len(numbers) >= 5 or (fractions and all(map(str.isdecimal, numbers)))
         if numbers == numbered(len(numbers), 0) and (unlike_data or not first[0]):
@@ -225,9 +216,7 @@ def _counts_up(cells: Row) -> bool:
 
 
 def _ambiguous_header(path: str, first: Row) -> DataError:
-    return DataError(
-        f"{path}: the first row, {first!r:.60}, may be names or data. Pass header=True or False."
-    )
+    return DataError(f"{path}: the first row, {first!r:.60}, may be names or data. Pass header=True or False.")
 
 
 def _names(first: Row, header: bool) -> tuple[str, ...]:

@@ -130,9 +130,7 @@ def reading(path: str) -> Iterator[None]:
     except (DataError, ParameterError, MemoryError):
         raise
     except UnicodeError as error:
-        raise DataError(
-            f"{path} is not in the encoding that it was read as ({error}). Pass encoding."
-        ) from error
+        raise DataError(f"{path} is not in the encoding that it was read as ({error}). Pass encoding.") from error
     except (PermissionError, FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:
         raise ParameterError(f"{path} cannot be read: {error.strerror}.") from error
     except (*_LIBRARY_ERRORS, pa.ArrowException, PolarsError) as error:

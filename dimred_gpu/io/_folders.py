@@ -52,9 +52,7 @@ def plan_folders(roots: Sequence[str], options: Options) -> Plan:
             )
         files += documents
         for run in _runs(documents, _limits.PART_BYTES):
-            batches = [
-                [os.path.relpath(file, root) for file in some] for some in _runs(run, options.batch_bytes)
-            ]
+            batches = [[os.path.relpath(file, root) for file in some] for some in _runs(run, options.batch_bytes)]
             source = FolderSource(root, sum(map(os.path.getsize, run)), batches, options.encoding)
             parts.append(TablePart(source, layout))
     notices = [f"Left out, as in no class folder: {listed(loose)}."] if loose else []

@@ -107,9 +107,7 @@ class Span:
                     yield Chunk(self._as_utf8(data), self, lines)
                     lines += data.count(b"\n")
             except _BadRecord as error:
-                raise DataError(
-                    f"{Chunk(error.before, self, lines).place(len(error.before))}: {error}"
-                ) from None
+                raise DataError(f"{Chunk(error.before, self, lines).place(len(error.before))}: {error}") from None
 
     def head(self) -> tuple[Chunk, bool]:
         """A sample of the first records, and whether that is all of them."""
@@ -130,9 +128,7 @@ class Span:
             for _ in range(self.skip_lines):
                 if not stream.readline(_limits.RECORD_BYTES):
                     break
-            found = {
-                self._record_start(stream, at) for at in range(stream.tell() + step, size - step // 2, step)
-            }
+            found = {self._record_start(stream, at) for at in range(stream.tell() + step, size - step // 2, step)}
         return [
             replace(self, start=start, stop=stop, skip_lines=0 if start else self.skip_lines)
             for start, stop in pairwise(sorted({0, size} | found))

@@ -188,10 +188,7 @@ def plan_matrices(matrices: list[Matrix], options: Options) -> Plan:
                 raise no_such_column(matrix.path, columns[picks.argmin()], own)
             raise DataError(f"{matrix.path} has {len(own):,} of the {len(columns):,} columns in these files.")
         travelling = tuple((name, values, kept_types[name]) for name, values in some.items())
-        parts += [
-            MatrixPart(source, dtype, picks, label, label_type, travelling, strict)
-            for source in matrix.sources
-        ]
+        parts += [MatrixPart(source, dtype, picks, label, label_type, travelling, strict) for source in matrix.sources]
     roles = {"label": "label"} if any(labels) else {}
     notices = [notice for matrix in matrices for notice in matrix.notices]
     return Plan(parts, files, columns, first.sparse, absent_is_zero, roles, notices)
@@ -206,9 +203,7 @@ def _label(matrix: Matrix, options: Options, n_files: int) -> RowValues | None:
     path = os.path.abspath(os.path.expanduser(name))
     if not os.path.isfile(path):
         arrays = f", or one of {listed(list(matrix.row_values))}" if matrix.row_values else ""
-        raise ParameterError(
-            f"label must be a file with a line for each row of {matrix.path}{arrays}; not {name!r}."
-        )
+        raise ParameterError(f"label must be a file with a line for each row of {matrix.path}{arrays}; not {name!r}.")
     if n_files > 1:
         raise ParameterError("A file of labels goes with one matrix, not several.")
     return LinesFile.of(path, options)
@@ -219,9 +214,7 @@ def _kept(matrix: Matrix, label: RowValues | None, name: str, options: Options) 
         return label
     if name not in matrix.row_values:
         offered = [*(["label"] if label else []), *matrix.row_values]
-        raise ParameterError(
-            f"{matrix.path} has no {name!r} to keep. It has {listed(offered) or 'only numbers'}."
-        )
+        raise ParameterError(f"{matrix.path} has no {name!r} to keep. It has {listed(offered) or 'only numbers'}.")
     return matrix.row_values[name]
 
 
@@ -230,7 +223,5 @@ def _loaded(matrix: Matrix, values: RowValues) -> pl.Series:
         loaded = values.load()
     extra = loaded[matrix.shape[0] :]
     if len(loaded) < matrix.shape[0] or (extra.cast(pl.String).str.strip_chars() != "").any():
-        raise DataError(
-            f"{values.path} has {len(loaded):,} values for the {matrix.shape[0]:,} rows of {matrix.path}."
-        )
+        raise DataError(f"{values.path} has {len(loaded):,} values for the {matrix.shape[0]:,} rows of {matrix.path}.")
     return loaded

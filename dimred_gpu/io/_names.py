@@ -34,9 +34,5 @@ def listed(names: Sequence[str], most: int = 20) -> str:
 
 def no_such_column(path: str, name: str, names: Sequence[str]) -> ParameterError:
     close = get_close_matches(name, names[:10_000], n=1)
-    hint = (
-        f"Did you mean {close[0]!r}?"
-        if close and not name.isdigit()
-        else f"It has {listed(names) or 'none'}."
-    )
+    hint = f"Did you mean {close[0]!r}?" if close and not name.isdigit() else f"It has {listed(names) or 'none'}."
     return ParameterError(f"{path} has no column {name!r}. {hint}")

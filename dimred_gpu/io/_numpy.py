@@ -44,9 +44,7 @@ class StoredArray:
         with _opened(path, member) as stream:
             old = npy.read_magic(stream) == (1, 0)
             try:
-                shape, fortran, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(
-                    stream
-                )
+                shape, fortran, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
             except (SyntaxError, TokenError, TypeError) as error:
                 raise ValueError("the array's header is unreadable.") from error
             return cls(path, member, shape, dtype, fortran, stream.tell())
@@ -83,9 +81,7 @@ class StoredArray:
     def whole(self) -> np.ndarray:
         self.require("biufSU", "numbers or fixed-width strings")
         with self.at(0) as stream:
-            return self.take(stream, math.prod(self.shape)).reshape(
-                self.shape, order="F" if self.fortran else "C"
-            )
+            return self.take(stream, math.prod(self.shape)).reshape(self.shape, order="F" if self.fortran else "C")
 
     def load(self) -> pl.Series:
         values = self.whole().ravel()
@@ -170,11 +166,7 @@ class DenseSource:
         whole = None if array.mappable else array.whole().ravel(order="K").reshape(width, n_rows)
         for start, stop in bounds:
             # A fresh map for each block lets go of the pages that the last one touched.
-            columns = (
-                np.memmap(self.path, array.dtype, "r", array.offset, (width, n_rows))
-                if whole is None
-                else whole
-            )
+            columns = np.memmap(self.path, array.dtype, "r", array.offset, (width, n_rows)) if whole is None else whole
             yield start, np.array(columns[:, start:stop].T, order="C")
 
 

@@ -63,9 +63,7 @@ class Options:
                 raise ParameterError(f"encoding {self.encoding!r} is unknown. Try 'cp1252'.") from None
         if self.vectorizer is not None:
             if not isinstance(self.vectorizer, BagOfWords):
-                raise ParameterError(
-                    f"vectorizer must be a BagOfWords, not {type(self.vectorizer).__name__}."
-                )
+                raise ParameterError(f"vectorizer must be a BagOfWords, not {type(self.vectorizer).__name__}.")
             self.vectorizer.check_parameters()
         if self.columns == ():
             raise ParameterError("columns is empty. Name at least one, or leave it out.")

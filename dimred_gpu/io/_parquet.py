@@ -81,6 +81,4 @@ def _empty_columns(groups: list[pq.RowGroupMetaData]) -> set[str]:
         return not group.num_rows or (statistics is not None and statistics.null_count == group.num_rows)
 
     columns = range(groups[0].num_columns)
-    return {
-        groups[0].column(at).path_in_schema for at in columns if all(all_null(group, at) for group in groups)
-    }
+    return {groups[0].column(at).path_in_schema for at in columns if all(all_null(group, at) for group in groups)}

@@ -31,9 +31,7 @@ class Quoting:
             return -1
         whole = r"Q(?>[^Q]*+(?:QQ[^Q]*+)*)Q(?= *[S\r\n]|\Z)"
         within_a_line = r"Q(?>[^Q\n]*+(?:QQ[^Q\n]*+)*)Q"
-        sound = self._compiled(
-            rf"(?:[^Q]*+(?:(?<![^S\r\n])(?:{whole}|{within_a_line})|(?<=[^S\r\n])Q)){{1,999}}"
-        )
+        sound = self._compiled(rf"(?:[^Q]*+(?:(?<![^S\r\n])(?:{whole}|{within_a_line})|(?<=[^S\r\n])Q)){{1,999}}")
         while match := sound.match(data, position):
             position = match.end()
         return data.find(mark, position)
@@ -51,6 +49,4 @@ class Quoting:
         return match.end() if match else None
 
     def _compiled(self, template: str) -> re.Pattern[bytes]:
-        return re.compile(
-            template.translate({ord("Q"): self.mark, ord("S"): rf"\x{ord(self.sep):02x}"}).encode()
-        )
+        return re.compile(template.translate({ord("Q"): self.mark, ord("S"): rf"\x{ord(self.sep):02x}"}).encode())

@@ -72,9 +72,7 @@ class SvmlightPart:
         return self.span.size
 
     def batches(self, skip: int = 0) -> Iterator[Batch]:
-        for chunk in islice(
-            (chunk for chunk in self.span.chunks() if _HAS_ROW.search(chunk.data)), skip, None
-        ):
+        for chunk in islice((chunk for chunk in self.span.chunks() if _HAS_ROW.search(chunk.data)), skip, None):
             X, written, place = self._matrix(chunk), _scan(chunk)[2], partial(_place, chunk)
             y, unlabelled = _cells.labels(written, self.label_type, ".", place, strict=self.strict)
             yield Batch(
@@ -93,9 +91,7 @@ class SvmlightPart:
             )
         if len(bad := np.flatnonzero(~np.isfinite(X.data))):
             row, column = entry_of(X, int(bad[0]))
-            raise DataError(
-                f"{_place(chunk, row)}, column {column}: {X.data[bad[0]]} is not a finite number."
-            )
+            raise DataError(f"{_place(chunk, row)}, column {column}: {X.data[bad[0]]} is not a finite number.")
         arrays = X.data, (X.indices - self.first_index).astype(np.int32), X.indptr.astype(np.int32)
         return csr_array(arrays, shape=(X.shape[0], self.last_index + 1 - self.first_index))
 

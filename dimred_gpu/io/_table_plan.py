@@ -41,9 +41,7 @@ def plan_tables(opened: Iterable[Table], options: Options) -> Plan:
     if options.text is not None:
         guessed = {table.encoding for table in tables if not table.encoding.startswith("utf")}
         if guessed and options.encoding is None:
-            notices.append(
-                f"The text is not Unicode and was read as {listed(sorted(guessed))}; see encoding."
-            )
+            notices.append(f"The text is not Unicode and was read as {listed(sorted(guessed))}; see encoding.")
     elif named is None:
         features, left_out = census.sort_columns({*roles.values(), *options.keep})
         notices += [f"Left out, as {why}: {listed(names)}." for why, names in left_out.items() if names]
@@ -90,9 +88,7 @@ class _Census:
         for column in sample.schema:
             self.types.setdefault(column.name, set()).add(column.type)
             if pa.types.is_nested(column.type) and column.name in (options.label, options.text):
-                raise DataError(
-                    f"{table.path}, column {column.name!r}: expected single values, not {column.type}."
-                )
+                raise DataError(f"{table.path}, column {column.name!r}: expected single values, not {column.type}.")
         if options.label is not None and options.label in sample.column_names:
             cells = series(sample, options.label)
             self.label_types.append(_cells.label_type(cells, table.decimal, options.label_type))
@@ -108,9 +104,7 @@ class _Census:
                 (self.numbers if is_number(dtype) else self.others)[name] += dtype != pl.Null
         elif len(table.sample):
             for positions, cells in stacked_by_type(table.sample, names):
-                for counter, mask in zip(
-                    (self.numbers, self.others), _cells.kinds(cells, table.decimal), strict=True
-                ):
+                for counter, mask in zip((self.numbers, self.others), _cells.kinds(cells, table.decimal), strict=True):
                     counts = mask.reshape(len(positions), -1).sum(axis=1).tolist()
                     counter.update({names[at]: count for at, count in zip(positions, counts, strict=True)})
 

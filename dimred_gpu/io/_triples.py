@@ -33,9 +33,7 @@ def open_mtx(path: str, options: Options) -> Matrix:
     span = Span.of(path, options)
     banner = _BANNER.match(span.head()[0].data)
     if not banner or (banner[1].lower() == b"array") != (banner[6] is None):
-        raise DataError(
-            f"{path} does not start as a Matrix Market file of real numbers, with a banner and a size."
-        )
+        raise DataError(f"{path} does not start as a Matrix Market file of real numbers, with a banner and a size.")
     shape, mirror = (int(banner[4]), int(banner[5])), _MIRROR_SIGNS[banner[3].lower()]
     if mirror and shape[0] != shape[1]:
         raise DataError(f"{path} declares a symmetric matrix that is not square.")
@@ -56,9 +54,7 @@ def open_mtx(path: str, options: Options) -> Matrix:
         return matrix._replace(notices=[f"The rows of {path} are genes. For cells as rows, pass transpose."])
     matrix = matrix._replace(names=made_distinct(symbols), side_files=[genes])
     if barcodes := beside(path, f"{prefix}barcodes.tsv"):
-        return matrix._replace(
-            row_values={"barcode": LinesFile.of(barcodes, options)}, side_files=[genes, barcodes]
-        )
+        return matrix._replace(row_values={"barcode": LinesFile.of(barcodes, options)}, side_files=[genes, barcodes])
     return matrix
 
 
@@ -66,9 +62,7 @@ def open_uci(path: str, options: Options) -> Matrix:
     span = Span.of(path, options)
     sizes = re.match(rb"\s*(\d+)\s*\n\s*(\d+)\s*\n\s*(\d+)\s*?(?:\n|\Z)", span.head()[0].data)
     if not sizes:
-        raise DataError(
-            f"{path} does not start with its numbers of documents, words and entries, one a line."
-        )
+        raise DataError(f"{path} does not start with its numbers of documents, words and entries, one a line.")
     span = replace(span, skip_lines=sizes[0].rstrip().count(b"\n") + 1)
     matrix = _matrix(TripleSource(span, (int(sizes[1]), int(sizes[2])), int(sizes[3]), 3, options.transpose))
 
@@ -160,9 +154,7 @@ class TripleSource:
                 upper["value"] *= self.mirror
                 yield upper
         if seen < self.count:
-            raise DataError(
-                f"{self.path} is truncated: it has {seen:,} of the {self.count:,} entries it declares."
-            )
+            raise DataError(f"{self.path} is truncated: it has {seen:,} of the {self.count:,} entries it declares.")
 
     def _dense_places(self, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
         n_rows, stored = self.stored_shape[0], np.arange(first, first + count)
@@ -191,8 +183,5 @@ class TripleSource:
         if numbers.shape[1] != self.fields:
             return None
         places = numbers[:, :2]
-        valid = (
-            self.fields == 1
-            or ((places >= 1) & (places <= self.stored_shape) & (places == np.floor(places))).all()
-        )
+        valid = self.fields == 1 or ((places >= 1) & (places <= self.stored_shape) & (places == np.floor(places))).all()
         return numbers if valid else None
