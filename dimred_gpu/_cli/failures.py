@@ -1,0 +1,76 @@
+"""Every way to stop early, as an exit code and one line."""
+
+from __future__ import annotations
+
+import re
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from .._errors import ConvergenceError, DataError, ParameterError
+
+BAD_DATA, BAD_USAGE = 1, 2
+
+_RENAMED = {"n_components": "-k", "k": "-k", "max_memory": "--memory", "svd_solver": "--solver"}
+_NO_ENGLISH = "n_components|max_memory|svd_solver|min_df|max_df|label_type|per_class|class_weight|stop_words"
+_ENGLISH = (
+    "sep|skip|decimal|quote|encoding|header|format|transpose|text|label|columns|keep|missing|threshold|device|"
+    "alpha|criterion|cv|k"
+)
+_KEYWORDS = re.compile(
+    rf"(?<!\w)'[^']*'|\w+=\S* \((?P<given>--[^)]*)\)"  # quoted text is the user's; some messages give both forms
+    rf"|(?<![\w/.-])(?:(?P<assigned>{_NO_ENGLISH}|{_ENGLISH})="
+    rf"|(?P<named>(?:{_NO_ENGLISH})\b(?![/.-]\w)|(?:{_ENGLISH})(?= must be | does not apply ))"
+    rf"|(?P<advised>(?:[Pp]ass|see) (?:(?:{_ENGLISH})\b(?!=)(?:, | or )?)+))"
+)
+
+
+def in_flags(message: str) -> str:
+    """The library's messages name keyword arguments, and users of the command know them as options."""
+
+    def flag(name: str) -> str:
+        return _RENAMED.get(name, "--" + name.replace("_", "-"))
+
+    def replaced(match: re.Match[str]) -> str:
+        if match["advised"]:
+            return re.sub(rf"\b({_ENGLISH})\b", lambda name: flag(name[0]), match[0])
+        if match["assigned"]:
+            return flag(match["assigned"]) + " "
+        return flag(match["named"]) if match["named"] else match["given"] or match[0]
+
+    return _KEYWORDS.sub(replaced, message)
+
+
+def explained(error: BaseException) -> tuple[int, str]:
+    if isinstance(error, ParameterError):
+        return BAD_USAGE, in_flags(str(error))
+    if isinstance(error, DataError | ConvergenceError):
+        return BAD_DATA, in_flags(str(error))
+    if isinstance(error, ImportError):
+        return BAD_USAGE, f"{error}. The command needs: pip install 'dimred-gpu[cli]', on a cluster's workers too."
+    if isinstance(error, MemoryError):
+        return BAD_DATA, "Out of memory. Set a smaller --memory, or ask for fewer components or columns."
+    if isinstance(error, OSError):
+        return BAD_DATA, f"{error.filename}: {error.strerror}." if error.filename else str(error)
+    return BAD_DATA, f"Unexpected {type(error).__name__}: {error!s:.500} (DIMRED_TRACEBACK=1 shows where.)"
+
+
+@contextmanager
+def noting_signals() -> Iterator[list[int]]:
+    """Makes a request to terminate unwind as Ctrl-C does, so that drafts and workers are cleared away."""
+    received: list[int] = []
+
+    def interrupt(number: int, frame: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {
+        number: signal.signal(number, interrupt) for number in numbers if signal.getsignal(number) != signal.SIG_IGN
+    }
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,100 @@
+"""`dimred select` and `dimred pca`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from .._dataset import Dataset
+from .._errors import ParameterError
+from .._estimators.base import Model
+from .._estimators.pca import PCA
+from .._estimators.regression import PCRegression
+from .._estimators.selector import FeatureSelector
+from .._text.bag_of_words import BagOfWords
+from . import paths, results, running
+from .reports import Report, report_on
+
+_VARIANCE_KEPT = 0.95
+
+
+def select(args: Namespace) -> Report:
+    results.check(args)
+    if args.k != "cv":
+        _refuse(args, "-k cv", "cv")
+    if args.criterion != "posterior_variance":
+        _refuse(args, "--criterion posterior_variance", "alpha")
+    vectorizer = _vectorizer(args)
+    options = _given(args, "k", "criterion", "alpha", "threshold", "class_weight", "per_class", "cv")
+    if vectorizer is None:
+        options |= _given(args, "min_df")
+    model = FeatureSelector(**options, **running.settings(args))
+    model._check_parameters()
+    dataset = running.opened(args, label=args.label, vectorizer=vectorizer)
+    if "label" not in dataset.roles:
+        raise ParameterError("select needs --label: the column of classes or, for a matrix, a file with one a line.")
+    return _fit(args, model, dataset)
+
+
+def pca(args: Namespace) -> Report:
+    results.check(args)
+    k = args.k or (_VARIANCE_KEPT if args.target is None else "cv")
+    if k != "cv":
+        _refuse(args, "-k cv", "cv", "rule")
+    options = {"n_components": None if k == "all" else k, "standardize": args.standardize, **running.settings(args)}
+    model: Model
+    if args.target is not None:
+        _refuse(args, "a PCA with no --target", "whiten", "solver", "label_type")
+        model = PCRegression(**options, **_given(args, "cv", "rule"))
+        labels = {"label": args.target, "label_type": "number"}
+    elif k == "cv":
+        raise ParameterError("-k cv needs --target, the column whose prediction is cross-validated.")
+    else:
+        model = PCA(**options, whiten=args.whiten, svd_solver=args.solver or "auto")
+        labels = {"label": args.label}
+    model._check_parameters()
+    if (vectorizer := _vectorizer(args)) is None:
+        _refuse(args, "--text", "min_df")
+    dataset = running.opened(args, vectorizer=vectorizer, **labels)
+    if dataset.sparse and args.k is None and args.target is None:
+        raise ParameterError("Text and sparse input need -k, such as -k 100: 95% of their variance takes thousands.")
+    return _fit(args, model, dataset)
+
+
+def _fit(args: Namespace, model: Any, dataset: Dataset) -> Report:
+    stop_list = [] if args.stop_words in (None, "english") else [args.stop_words]
+    paths.check_not_inputs(args, [*dataset.files, *stop_list])
+    with running.job(args, dataset) as dataset:
+        model.fit(dataset)
+        model.set_params(verbose=False, max_memory=None)  # they belong to this run, not to the saved model
+        results.write(args, model)
+        return report_on(model, args.top)
+
+
+def _given(args: Namespace, *names: str) -> dict[str, Any]:
+    values = {name: getattr(args, name) for name in names}
+    return {name: value for name, value in values.items() if value is not None and value is not False}
+
+
+def _refuse(args: Namespace, needed: str, *names: str) -> None:
+    """An option that would do nothing is a mistake worth hearing of."""
+    for name in _given(args, *names):
+        raise ParameterError(f"--{name.replace('_', '-')} only goes with {needed}.")
+
+
+def _vectorizer(args: Namespace) -> BagOfWords | None:
+    if args.text is None and running.input_format(args) != "folders":
+        _refuse(args, "--text", "max_df", "ngrams", "stop_words")
+        return None
+    options = _given(args, "min_df", "max_df")
+    return BagOfWords(ngram_range=args.ngrams or (1, 1), stop_words=_stop_words(args.stop_words), **options)
+
+
+def _stop_words(name: str | None) -> str | list[str] | None:
+    if name is None or name == "english":
+        return name
+    try:
+        return sorted(set(Path(name).read_text("utf-8-sig").lower().replace(",", " ").split()))
+    except (OSError, UnicodeError) as error:
+        raise ParameterError(f"--stop-words takes 'english' or a UTF-8 file of words, not {name!r}.") from error

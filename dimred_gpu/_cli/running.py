@@ -1,0 +1,73 @@
+"""What `select`, `pca` and `apply` share: reading files, and running on a cluster or from a checkpoint."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any
+
+from .._backend import HOST
+from .._dataset import Dataset
+from .._settings import Settings
+from .._sources.checkpoint import Checkpoint
+from ..io import read
+from ..io._files import find, format_of
+from . import clusters, paths
+from .terminal import shows_progress
+
+_READING = (
+    "columns",
+    "text",
+    "missing",
+    "label_type",
+    "format",
+    "sep",
+    "decimal",
+    "quote",
+    "encoding",
+    "skip",
+    "header",
+)
+# The fingerprint stands for the names of inputs, and for what --memory does to batches.
+_NO_EFFECT_ON_RESULT = {
+    "files", "model", "stop_words", "output", "scores", "plot", "top", "json", "quiet", "checkpoint", "workers",
+    "scheduler", "memory",
+}  # fmt: skip
+
+
+def memory_each(args: Namespace) -> int | None:
+    return args.memory and args.memory // (args.workers or 1)
+
+
+def settings(args: Namespace) -> dict[str, Any]:
+    """The options that every estimator takes."""
+    if not args.scheduler:
+        Settings(args.device).place_for(HOST)  # a missing GPU is reported before any reading
+    return {"device": args.device, "max_memory": memory_each(args), "verbose": shows_progress(args.quiet)}
+
+
+def input_format(args: Namespace) -> str:
+    return args.format or format_of(find(args.files)[0])
+
+
+def opened(args: Namespace, **options: Any) -> Dataset:
+    given = {name: getattr(args, name) for name in _READING}
+    return read(args.files, transpose=args.transpose, max_memory=memory_each(args), **{**given, **options})
+
+
+@contextmanager
+def job(args: Namespace, dataset: Dataset, model_digest: str = "") -> Iterator[Dataset]:
+    """The dataset on its cluster, with a checkpoint that is cleared only if the whole block succeeds."""
+    with ExitStack() as stack:
+        if args.checkpoint is not None:
+            options = sorted((name, value) for name, value in vars(args).items() if name not in _NO_EFFECT_ON_RESULT)
+            checkpoint = Checkpoint(args.checkpoint, ascii((options, dataset.fingerprint, model_digest)))
+            paths.check_checkpoint(args, checkpoint.folder)
+            dataset = replace(dataset, checkpoint=stack.enter_context(checkpoint))
+        if args.workers:
+            dataset = dataset.on(stack.enter_context(clusters.started(args.workers, args.device, memory_each(args))))
+        elif args.scheduler is not None:
+            dataset = dataset.on(stack.enter_context(clusters.joined(args.scheduler)))
+        yield dataset
