@@ -114,8 +114,13 @@ def started(count: int, device: str, memory_each: int | None) -> Iterator[Any]:
     with ExitStack() as stack:
         stack.enter_context(_quietly())
         import dask
-        from distributed import Client, LocalCluster
+        from distributed import Client, LocalCluster, Nanny
         from distributed.system import MEMORY_LIMIT
+
+        class ImpatientNanny(Nanny):
+            async def close(self, timeout: float = 1, reason: str = "nanny-close") -> Any:
+                """A task that still runs is no longer wanted, so Ctrl-C need not wait for it."""
+                return await super().close(timeout, reason)
 
         stack.enter_context(_environment())  # Dask sets the workers' variables in this process
         stack.enter_context(dask.config.set(_LOCAL_CONFIG))
@@ -133,7 +138,7 @@ def started(count: int, device: str, memory_each: int | None) -> Iterator[Any]:
         stack.enter_context(cluster)
         for name, environment in enumerate(environments):
             options = {**cluster.new_spec["options"], "env": environment}
-            cluster.worker_spec[name] = {**cluster.new_spec, "options": options}
+            cluster.worker_spec[name] = {"cls": ImpatientNanny, "options": options}
         cluster.scale(count)
         client = stack.enter_context(Client(cluster, set_as_default=False))
         _wait_for_workers(client, count)

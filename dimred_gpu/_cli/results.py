@@ -16,6 +16,7 @@ from .._estimators.selector import FeatureSelector
 from .._storage import save
 from ..io._files import format_by_name
 from . import paths, writers
+from .failures import naming_failures
 from .reports import ranking_of
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
@@ -43,7 +44,7 @@ def write(args: Namespace, model: Any) -> None:
     if args.plot is not None and not isinstance(model, FeatureSelector | PCA | PCRegression):
         raise ParameterError(f"A {type(model).__name__} has nothing to plot.")
     if args.output is not None:
-        with writers.naming_failures(args.output):
+        with naming_failures(args.output):
             save(model, args.output, statistics=True)
     if args.scores is not None:
         ranks = np.arange(1, model.n_features_in_ + 1)

@@ -15,21 +15,12 @@ from .._sources.checkpoint import Checkpoint
 from ..io import read
 from ..io._files import find, format_of
 from . import clusters, paths
+from .failures import naming_failures
 from .terminal import shows_progress
 
 _READING = (
-    "columns",
-    "text",
-    "missing",
-    "label_type",
-    "format",
-    "sep",
-    "decimal",
-    "quote",
-    "encoding",
-    "skip",
-    "header",
-)
+    "columns", "text", "missing", "label_type", "format", "sep", "decimal", "quote", "encoding", "skip", "header",
+)  # fmt: skip
 # The fingerprint stands for the names of inputs, and for what --memory does to batches.
 _NO_EFFECT_ON_RESULT = {
     "files", "model", "stop_words", "output", "scores", "plot", "top", "json", "quiet", "checkpoint", "workers",
@@ -61,6 +52,8 @@ def opened(args: Namespace, **options: Any) -> Dataset:
 def job(args: Namespace, dataset: Dataset, model_digest: str = "") -> Iterator[Dataset]:
     """The dataset on its cluster, with a checkpoint that is cleared only if the whole block succeeds."""
     with ExitStack() as stack:
+        scratch = "A temporary file (see TMPDIR)" if args.checkpoint is None else f"The checkpoint {args.checkpoint}"
+        stack.enter_context(naming_failures(scratch))
         if args.checkpoint is not None:
             options = sorted((name, value) for name, value in vars(args).items() if name not in _NO_EFFECT_ON_RESULT)
             checkpoint = Checkpoint(args.checkpoint, ascii((options, dataset.fingerprint, model_digest)))

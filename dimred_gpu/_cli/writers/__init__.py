@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import errno
 import gzip
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, Any
@@ -13,6 +11,7 @@ import polars as pl
 
 from ..._atomic import replacing
 from ..._errors import ParameterError
+from ..failures import naming_failures
 from ..paths import suffix_among
 from . import arrays, svmlight, tables
 from .rows import Layout, Rows
@@ -37,17 +36,6 @@ def check(path: str, keep: Sequence[str] | None) -> None:
     suffix = suffix_among(path, _WRITERS, "-o")
     if keep and suffix not in (*TABLES, ".npz"):
         raise ParameterError(f"A {suffix} file has no place for --keep columns. Write .parquet, .csv or .npz.")
-
-
-@contextmanager
-def naming_failures(path: str) -> Iterator[None]:
-    """A failed write does not say which file it was to."""
-    try:
-        yield
-    except OSError as error:
-        if error.filename or error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
-            raise
-        raise OSError(f"{path} was not written: {os.strerror(error.errno)}.") from error
 
 
 @contextmanager
