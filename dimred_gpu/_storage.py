@@ -154,7 +154,7 @@ def _restored(stored: Stored, device: str | None, place: Any) -> Any:
         state["pca_"] = _restored(state["pca_"], device, place)
     if "counts_" in model._results and hasattr(state.get("_summary"), "counts"):
         state.setdefault("counts_", state["_summary"].counts)
-    vars(model).update({"_summary": None, **state})
+    model.__dict__.update({"_summary": None, **state})
     model._publish(**{name: state[name] for name in model._results if name in state})
     if vectorizer:
         model._name_columns(model.feature_names_in_)

@@ -172,9 +172,7 @@ def test_every_float16_is_decoded(gpu):
 def test_subnormal_values_are_present(gpu):
     X, codes = gpu.array([[1e-45, -1e-40, 0, -0.0]], np.float32), gpu.array([0])
     assert host(primitives.count_by_class(X, codes, 1, None, None)).tolist() == [[1, 1, 0, 0]]
-    assert host(primitives.count_by_class(X, codes, 1, None, gpu.array(np.zeros(4)))).tolist() == [
-        [1, 0, 0, 0]
-    ]
+    assert host(primitives.count_by_class(X, codes, 1, None, gpu.array(np.zeros(4)))).tolist() == [[1, 0, 0, 0]]
 
 
 def test_a_solver_that_fails_raises(gpu):

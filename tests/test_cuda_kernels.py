@@ -128,9 +128,7 @@ def test_the_stand_in_offers_nothing_that_cupy_lacks(gpu):
             if name.startswith("_") or inspect.ismodule(value) or name in ("contextmanager", "partial"):
                 continue
             parameters = inspect.signature(value).parameters if inspect.isfunction(value) else {}
-            optional = {
-                key for key, parameter in parameters.items() if parameter.default is not parameter.empty
-            }
+            optional = {key for key, parameter in parameters.items() if parameter.default is not parameter.empty}
             offered[owner + name] = sorted(optional - getattr(value, "refused", set()))
     assert "cupy.cuda:cublas.sgemmStridedBatched" in offered
     assert offered["cupy:sum"] == ["axis", "dtype", "keepdims", "out"]

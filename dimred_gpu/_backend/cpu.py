@@ -235,7 +235,7 @@ def take_columns(X: np.ndarray, columns: np.ndarray, out: np.ndarray | None) -> 
     return result
 
 
-def triangular_factor(matrix: np.ndarray) -> np.ndarray:
+def triangular_factor(matrix: np.ndarray) -> Any:
     n, width = matrix.shape
     rows = max(8 * width, _TILE_BYTES // (8 * width))
     if n <= 2 * rows:

@@ -47,7 +47,8 @@ class Projection(NamedTuple):
         return np.float32 if source.single and not self.returns_float64 else np.float64
 
     def prepared(self, source: Source) -> tuple[BlockFunction, int]:
-        matrix, mean, variances, bias = move(tuple(self[:4]), source.place)
+        matrix = move(self.matrix, source.place)
+        mean, variances, bias = move((self.mean, self.variances, self.bias), source.place)
         xp = namespace(matrix)
         dtype = xp.float32 if source.single and not self.works_in_float64 else xp.float64
         M = xp.astype(matrix if self.shape else matrix[:, None], dtype, copy=False)

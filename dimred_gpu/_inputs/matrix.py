@@ -56,6 +56,7 @@ def is_single(X: Matrix | LazyRows) -> bool:
 
 
 def as_matrix(X: Any) -> Matrix | LazyRows:
+    matrix: Any
     if is_sparse(X):
         with working_on(origin_of(X)):
             matrix = as_sparse(X)
@@ -116,7 +117,7 @@ def _from_objects(array: np.ndarray, name: str) -> np.ndarray:
     if any(issubclass(held, complex | np.complexfloating) for held in types):
         raise _not_real(name, "c")
     if missing := {held for held in types if held.__name__ == "NAType"}:
-        array = np.where(np.vectorize(lambda value: type(value) in missing)(array), None, array)
+        array = np.where(np.vectorize(lambda value: type(value) in missing)(array), np.nan, array)
     return array.astype(np.float64)
 
 
@@ -169,7 +170,7 @@ def listed(names: Sequence[Any], most: int = 8) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
-def not_finite_error(X: Matrix, first_row: int | None, names: Sequence[Any] | None) -> DataError:
+def not_finite_error(X: Matrix, first_row: int | None, names: np.ndarray | None) -> DataError:
     """Say where the NaN or infinity in a block is; with none there, its arithmetic overflowed."""
     X = to_host(by_row(X))
     values = values_of(X)

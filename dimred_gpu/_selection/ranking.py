@@ -64,7 +64,7 @@ def rank(table: Table, criterion: Criterion, min_df: float, per_class: str | Non
 def _in_turns(preferences: np.ndarray) -> np.ndarray:
     """Each class in turn takes its best feature that is still free."""
     count = preferences.shape[1]
-    queues = [iter(memoryview(np.ascontiguousarray(row))) for row in preferences]
+    queues = [iter(np.ascontiguousarray(row).data) for row in preferences]
     taken, order = bytearray(count), np.empty(count, np.int64)
     for turn in range(count):
         order[turn] = feature = next(f for f in queues[turn % len(queues)] if not taken[f])

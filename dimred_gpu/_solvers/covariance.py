@@ -37,7 +37,7 @@ def solve(moments: Moments, columns: Columns, request: Request) -> Spectrum:
     divisor = columns.centre.weight - 1
     matrix = moments.scatter if columns.scale is None else moments.scatter / columns.scale[:, None] / columns.scale
     noise = columns.scaled(moments.noise) / divisor
-    values, vectors = leading_eigenpairs(matrix, request.count, request.seed)
+    values, vectors = leading_eigenpairs(matrix, request.k, request.seed)
     variances = values / divisor
     from_sums = along(vectors, noise)
     spectrum = Spectrum(variances, from_sums + EIGH_ERROR * variances[0], vectors)

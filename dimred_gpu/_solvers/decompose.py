@@ -39,7 +39,7 @@ def problem_of(source: Source, request: Request, k: int | None) -> costs.Problem
 
 
 def require_covariance(source: Source, request: Request, remedy: str) -> None:
-    problem = problem_of(source, request, request.count)._replace(rows=source.width, stored=0)
+    problem = problem_of(source, request, request.k)._replace(rows=source.width, stored=0)
     purpose = f"The covariance matrix of {source.width:,} columns"
     source.settings.require_memory(costs.covariance(problem).memory, source.place, purpose, remedy)
 
@@ -91,7 +91,7 @@ def _decompose(source: Source, request: Request) -> Decomposition:
             "find. Use svd_solver='auto'."
         )
     # A share starts with a few components, and grows until they hold enough.
-    k = min(16, source.rows or 16, source.width) if isinstance(request.n_components, float) else request.count
+    k = min(16, source.rows or 16, source.width) if isinstance(request.n_components, float) else request.k
     routes = _routes(source, request, k)
     best: Decomposition | None = None
     columns: Columns | None = None

@@ -47,7 +47,7 @@ def _row_products(data: Centred) -> tuple[Array, Array]:
 
 def solve(data: Centred, request: Request) -> Spectrum:
     products, noise = _row_products(data)
-    values, vectors = leading_eigenpairs(products, request.count, request.seed)
+    values, vectors = leading_eigenpairs(products, request.k, request.seed)
     errors = along(vectors, noise) + EIGH_ERROR * values[0]
     count = data.columns.count_wanted(values * data.unit, request)
     components = from_row_side(data, values[:count], errors[:count], vectors[:count, :].T, request.seed)

@@ -40,14 +40,14 @@ class Request(NamedTuple):
     seed: int = 0
 
     @property
-    def count(self) -> int | None:
+    def k(self) -> int | None:
         """The number of components, if it is known before the variances are."""
         return self.n_components if isinstance(self.n_components, int) else None
 
     def check_count(self, rows: int, width: int) -> None:
-        if (self.count or 0) > min(rows, width):
+        if (self.k or 0) > min(rows, width):
             raise ParameterError(
-                f"n_components={self.count} is more than the data has: min(n_samples={rows}, n_features={width}). "
+                f"n_components={self.k} is more than the data has: min(n_samples={rows}, n_features={width}). "
                 "Ask for fewer, or add rows."
             )
         if self.n_components == "mle" and rows < width:

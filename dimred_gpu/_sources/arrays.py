@@ -53,7 +53,7 @@ class ArraySource(Source):
         self.place = settings.place_for(self.origin, self.stored if heavy and self.width >= _HEAVY_WIDTH else 0)
         self.device = self.place.name
         self._first_row = first_row
-        self._y = None if read_y is None else read_y(y, self.rows, first_row or 0)
+        self._y: Any = None if read_y is None else read_y(y, self.rows, first_row or 0)
         self._weights = None if weights is None else as_weights(weights, self.rows, first_row or 0)
 
     @property

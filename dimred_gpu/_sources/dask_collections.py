@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 from dask.delayed import delayed
 
-from .._backend import HOST, move
+from .._backend import HOST, beside, move
 from .._dataset import Batch, Dataset
 from .._errors import DataError
 from .._inputs.matrix import as_matrix, is_single
@@ -118,9 +118,9 @@ def map_rows(function: Callable[[Any], Any], X: Any) -> da.Array:
     elif is_sparse(X._meta):
         sample = type(X._meta)((1, X.shape[1]), dtype=X.dtype)
     else:
-        sample = np.zeros_like(X._meta, X.dtype, shape=(1, X.shape[1]))
+        sample = beside(np.zeros((1, X.shape[1]), X.dtype), X._meta)
     meta = function(sample)[:0]
-    lengths = _lengths(X) or [np.nan] * X.npartitions
+    lengths: Any = _lengths(X) or [np.nan] * X.npartitions
     shared = delayed(partial(_or_empty, function, meta), traverse=False, pure=False)
     pieces = [
         da.from_delayed(shared(chunk), (length, *meta.shape[1:]), meta=meta)

@@ -97,7 +97,7 @@ def take(block: Block, rows: np.ndarray) -> Block:
         parts = [None if part is None else backend.slice_rows(part, start, stop) for part in (X, *block[1:3])]
     else:
         parts = [None if part is None else backend.take_rows(part, beside(rows, part)) for part in (X, *block[1:3])]
-    return Block(*parts, start=block.start)
+    return Block(parts[0], parts[1], parts[2], block.start)
 
 
 def _on_subset(block: Block, rows: EveryNth | Listed, compact: bool, job: Job, *arguments: Any) -> Any:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -38,7 +37,7 @@ class _Task(NamedTuple):
     heavy: bool
     names: np.ndarray | None
 
-    def __call__(self, batch: Batch, start: int | None) -> tuple[Any, Tally]:
+    def run(self, batch: Batch, start: int | None) -> tuple[Any, Tally]:
         batch, tally = self.gaps.usable(batch)
         if tally.rows == 0:
             return None, tally
@@ -54,7 +53,7 @@ class _Task(NamedTuple):
         return summary if words is None or summary is None else Named(words, summary), tally
 
 
-_NO_WORD = ""  # it occurs in no document, so min_df removes it
+_NO_WORD = ""  # it occurs in no document, so it never joins a vocabulary
 
 
 class PartSource(Source):
@@ -74,8 +73,8 @@ class PartSource(Source):
         self._gaps: Gaps | None = None
         self._tally: Tally | None = None
         self._lengths: list[int] | None = None
-        self._settled: Source | None = None
-        self._parent: PartSource | None = None
+        self._is_settled = False
+        self._joined: Source | None = None
 
     def know_shape(self, lengths: list[int] | None, width: int, single: bool) -> None:
         """For Dask collections, which can say their sizes without being computed."""
@@ -96,58 +95,52 @@ class PartSource(Source):
         return self._gaps
 
     def reduce(self, job: Job, *arguments: Any, row_bytes: int = 0) -> Any:
-        if self._settled not in (None, self):
-            return to_host(self.settled().reduce(job, *arguments, row_bytes=row_bytes))
+        if self._joined is not None:
+            return to_host(self._joined.reduce(job, *arguments, row_bytes=row_bytes))
         quiet = self.settings._replace(verbose=False)
         task = _Task(job, arguments, row_bytes, self.gaps(), quiet, self._read_y, self._heavy, self.names)
-        summary, tally, self._lengths = fold(self.dataset, task, self._lengths, self.settings)
+        summary, tally, self._lengths = fold(self.dataset, task.run, self._lengths, self.settings)
         if self._tally is None:
             tally.report(self.names, filled=self.gaps().means is not None)
         self._tally, self.device = tally, tally.device
-        if self._parent is not None:
-            self._parent.device = self.device
         return summary
 
-    def _over(self, dataset: Dataset) -> PartSource:
-        other = copy.copy(self)
-        other.dataset, other.names, other._lengths = dataset, dataset.columns, None
-        other._parent = self._parent or self
-        other.width = self.width if dataset.columns is None else len(dataset.columns)
-        return other
-
     def settled(self) -> Source:
-        if self._settled is None:
-            self._settled = self._settle()
-        return self._settled
+        if not self._is_settled:
+            self._settle()
+            self._is_settled = True
+        return self._joined or self
 
-    def _settle(self) -> Source:
+    def _hold(self, dataset: Dataset, stage: str) -> None:
+        self.dataset, self._lengths = hold(dataset, stage, self.settings), None
+        if dataset.columns is not None:
+            self.names, self.width = dataset.columns, len(dataset.columns)
+
+    def _settle(self) -> None:
         """Parse once; then, if there are words to line up or rows to drop, tidy once."""
-        held = self._over(hold(self.dataset, "parsed", self.settings))
-        is_text = held.dataset.columns is None and held.dataset.vectorizer is not None
-        tidy = held.with_vocabulary() if is_text else held.dataset
+        self._hold(self.dataset, "parsed")
+        is_text = self.width is None
         if not is_text:
-            held.reduce(_nothing)
-        assert held._tally is not None
-        if is_text or held._tally.incomplete or held._tally.gaps is not None:
-            held = held._over(hold(tidy.map(held.gaps()), "tidied", self.settings))
-            held.reduce(_nothing)
-        tally: Any = held._tally
-        held.rows, held.stored, held.sparse = tally.rows, tally.stored, tally.sparse
-        held._gaps, held._settled = Gaps(False, None, False), held
-        self.dataset = held.dataset
-        self.names, self.width, self.device = held.names, held.width, held.device
-        if not all(isinstance(part, Held) for part in held.dataset.parts):
-            return held
-        batches = [batch for part in held.dataset.parts for batch in part.batches() if batch.X.shape[0]]
-        stack: Callable[..., Any] = partial(scipy.sparse.vstack, format="csr") if held.sparse else np.concatenate
-        y = None if self._read_y is None else np.concatenate([batch.y for batch in batches])
-        held.dataset = self.dataset = replace(self.dataset, parts=())  # lets go of the batches
-        source = ArraySource(
-            stack([batch.X for batch in batches]), y, settings=self.settings, read_y=self._read_y,
-            heavy=self._heavy, names=held.names,
-        )  # fmt: skip
-        self.device = source.device
-        return source.settled()
+            self.reduce(_nothing)
+        tally: Any = self._tally
+        if is_text or tally.incomplete or tally.gaps is not None:
+            self._hold((self.with_vocabulary() if is_text else self.dataset).map(self.gaps().tidy), "tidied")
+            self.reduce(_nothing)
+            tally = self._tally
+        self.rows, self.stored, self.sparse = tally.rows, tally.stored, tally.sparse
+        self._gaps = Gaps(scan=False, means=None, needs_label=False)
+        if all(isinstance(part, Held) for part in self.dataset.parts):
+            self._join()
+
+    def _join(self) -> None:
+        """What fits in memory becomes one matrix, which can then stay on a GPU between passes."""
+        batches = [batch for part in self.dataset.parts for batch in part.batches() if batch.X.shape[0]]
+        self.dataset = replace(self.dataset, parts=())
+        blocks = [batch.X for batch in batches]
+        X = scipy.sparse.vstack(blocks, format="csr") if self.sparse else np.concatenate(blocks)
+        y = None if self._read_y is None else np.concatenate([batch.y for batch in batches if batch.y is not None])
+        source = ArraySource(X, y, settings=self.settings, read_y=self._read_y, heavy=self._heavy, names=self.names)
+        self._joined, self.device = source.settled(), source.device
 
     def with_vocabulary(self) -> Dataset:
         """The text's dataset, with every batch lined up under the sorted words of the whole."""
@@ -193,8 +186,7 @@ def lined_up(dataset: Dataset, names: Any, **changes: Any) -> Dataset:
 
 
 def _line_up(wanted: Any, targets: np.ndarray | None, batch: Batch) -> Batch:
-    from .._text.bag_of_words import _moved as moved
-    from .._text.vocabulary import positions
+    from .._text.vocabulary import moved, positions
 
     if isinstance(batch.X, np.ndarray):
         return batch._replace(X=batch.X[:, targets])

@@ -61,7 +61,7 @@ class Gaps(NamedTuple):
         if self.scan and (missing := missing_cells(X)) is not None:
             tally = tally._replace(gaps=missing.sum(axis=0))
             if self.means is None:
-                left_out = missing.any(axis=1)
+                left_out |= missing.any(axis=1)
             else:
                 X = np.where(missing, self.means, X)
         if self.needs_label and batch.unlabelled is not None:
@@ -73,7 +73,7 @@ class Gaps(NamedTuple):
         batch = Batch(X[used], None if batch.y is None else batch.y[used], words=batch.words)
         return batch, tally._replace(rows=len(used), incomplete=len(left_out) - len(used))
 
-    def __call__(self, batch: Batch) -> Batch:
+    def tidy(self, batch: Batch) -> Batch:
         return self.usable(batch)[0]
 
 

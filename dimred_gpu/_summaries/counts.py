@@ -56,7 +56,7 @@ class ClassCounts(NamedTuple):
         dtype = np.result_type(first.counts, second.counts)
         sizes, counts = np.zeros(len(classes), dtype), np.zeros((len(classes), width), dtype)
         for table, columns in ((first, None), (second, positions)):
-            rows = np.searchsorted(classes, table.classes)
+            rows: Any = np.searchsorted(classes, table.classes)
             sizes[rows] += table.sizes
             for row, values in zip(rows, table.counts, strict=True):
                 counts[row, slice(len(values)) if columns is None else columns] += values

@@ -38,5 +38,6 @@ class Named(NamedTuple):
         if not isinstance(summary, ClassCounts):
             return self.words.gather(order).to_list(), summary.as_moments().spread(np.argsort(order), len(order))
         if vectorizer is not None:
-            order = order[vectorizer.within_limits(summary.counts.sum(axis=0), summary.weight)[order]]
+            frequency = summary.counts.sum(axis=0)
+            order = order[(vectorizer.within_limits(frequency, summary.weight) & (frequency > 0))[order]]
         return self.words.gather(order).to_list(), summary._replace(counts=summary.counts.take(order, axis=1))

@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from dimred_gpu._errors import DataError, ParameterError
 from dimred_gpu._text.documents import chunks
 from dimred_gpu._text.tokens import count_terms
-from dimred_gpu._text.vocabulary import union
+from dimred_gpu._text.vocabulary import moved, union
 
 
 class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -129,7 +129,7 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         if columns is None:
             return X, terms
         targets = np.fromiter(map(columns.get, terms.to_list(), repeat(-1)), np.int64, len(terms))
-        return _moved(X, targets, len(columns)), None
+        return moved(X, targets, len(columns)), None
 
     def within_limits(self, document_frequency: np.ndarray, n_documents: float) -> np.ndarray:
         """A mask of the terms that pass `min_df` and `max_df`."""
@@ -219,7 +219,7 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         self.vocabulary_ = {term: column for column, term in enumerate(terms.gather(order).to_list())}
         columns = np.full(len(terms), -1)
         columns[order] = np.arange(len(order))
-        return [_moved(X, columns[places], len(order)) for X, places in counted]
+        return [moved(X, columns[places], len(order)) for X, places in counted]
 
 
 def _all_strings(words: Iterable[object]) -> bool:
@@ -243,16 +243,6 @@ def _checked_vocabulary(vocabulary: Any) -> dict[str, int]:
         repeated = next(term for column, term in enumerate(terms) if columns[term] != column)
         raise ParameterError(f"vocabulary holds {repeated!r} more than once.")
     return columns
-
-
-def _moved(X: csr_array, targets: np.ndarray, width: int) -> csr_array:
-    """X with column j moved to targets[j], or dropped where that is -1."""
-    indices = targets.astype(X.indices.dtype)[X.indices]
-    data, starts = X.data, X.indptr
-    if len(targets) and targets.min() < 0:
-        kept = np.flatnonzero(indices >= 0)
-        data, indices, starts = data[kept], indices[kept], np.searchsorted(kept, starts).astype(starts.dtype)
-    return csr_array((data, indices, starts), shape=(X.shape[0], width))
 
 
 def _stacked(blocks: list[csr_array]) -> csr_matrix:

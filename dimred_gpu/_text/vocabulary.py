@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import polars as pl
+from scipy.sparse import csr_array
 
 
 def positions(words: pl.Series, vocabulary: pl.Series) -> np.ndarray:
@@ -30,3 +31,13 @@ def union(first: pl.Series, second: pl.Series) -> tuple[pl.Series, np.ndarray]:
 def compacted(words: pl.Series) -> pl.Series:
     """A copy that does not keep alive the whole buffer that its long words were cut from."""
     return words.cast(pl.String) + ""
+
+
+def moved(X: csr_array, targets: np.ndarray, width: int) -> csr_array:
+    """X with column j moved to targets[j], or dropped where that is -1."""
+    indices = targets.astype(X.indices.dtype)[X.indices]
+    data, starts = X.data, X.indptr
+    if len(targets) and targets.min() < 0:
+        kept = np.flatnonzero(indices >= 0)
+        data, indices, starts = data[kept], indices[kept], np.searchsorted(kept, starts).astype(starts.dtype)
+    return csr_array((data, indices, starts), shape=(X.shape[0], width))

@@ -19,9 +19,7 @@ def _batch(dtype, pointer, operation, rows, columns, leading, stride, count):
     return np.ndarray((count, rows, columns), dtype, memory, strides=(stride * size, size, leading * size))
 
 
-def _gemm(
-    dtype, handle, op_a, op_b, m, n, k, alpha, a, lda, step_a, b, ldb, step_b, beta, c, ldc, step_c, count
-):
+def _gemm(dtype, handle, op_a, op_b, m, n, k, alpha, a, lda, step_a, b, ldb, step_b, beta, c, ldc, step_c, count):
     alpha, beta = (_batch(dtype, scalar, CUBLAS_OP_N, 1, 1, 1, 0, 1).item() for scalar in (alpha, beta))
     A, B = _batch(dtype, a, op_a, m, k, lda, step_a, count), _batch(dtype, b, op_b, k, n, ldb, step_b, count)
     C = _batch(dtype, c, CUBLAS_OP_N, m, n, ldc, step_c, count)

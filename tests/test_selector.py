@@ -1,0 +1,187 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse
+from backends import host
+from oracles import close, documents, equal
+from sklearn.feature_selection import SelectKBest
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+
+import dimred_gpu as dg
+from dimred_gpu import DataError, FeatureSelector, Notice, ParameterError
+
+Y = ["a", "a", "b", "b"]
+WORDS = np.array([[1, 1, 0], [0, 1, 0], [1, 0, 1], [0, 0, 0]])  # gains 0, 1 and 0.311
+
+
+def with_scores(backend, scores, **options):
+    X = backend.array(np.ones((4, len(scores)), bool))
+    return FeatureSelector(lambda counts, sizes: np.array(scores, float), **options).fit(X, Y)
+
+
+def test_ties_go_to_the_lower_column(backend):
+    assert with_scores(backend, [1, 1, 5, 1], k=2).get_support(indices=True).tolist() == [0, 2]
+    equal(with_scores(backend, [0.3, 0.1 + 0.2, 0.3 + 1e-9]).order_, [2, 0, 1])
+
+
+@pytest.mark.parametrize("criterion", ["impurity", "chi_square", "gain_ratio", "bi_normal_separation"])
+def test_mirrored_counts_tie(backend, criterion):
+    counts = [(1, 5, 2), (5, 2, 1), (2, 1, 5), (1, 2, 5), (5, 1, 2)]
+    X = np.array([np.concatenate([np.arange(9) < count for count in word]) for word in counts]).T
+    equal(FeatureSelector(criterion).fit(backend.array(X), np.repeat([0, 1, 2], 9)).order_, range(5))
+
+
+@pytest.mark.parametrize(("k", "kept"), [(0.5, 1), (0.8, 2), (0.81, 3), ("knee", 3), ("all", 6), (0, 0)])
+def test_cuts(backend, k, kept):
+    assert with_scores(backend, [50, 30, 8, 6, 4, 2], k=k).k_ == kept
+
+
+def test_more_than_there_are_and_none(backend):
+    X = backend.array(WORDS)
+    with pytest.warns(Notice, match="only 3 features"):
+        equal(FeatureSelector(k=10).fit_transform(X, Y), WORDS)
+    assert FeatureSelector(k=0).fit_transform(X, Y).shape == (4, 0)
+
+
+def test_rare_and_absent_features_rank_last(backend):
+    X = backend.array(np.column_stack([np.zeros(4, int), WORDS]))
+    equal(FeatureSelector("posterior_variance", alpha=0).fit(X, Y).order_, [2, 3, 1, 0])
+    model = FeatureSelector(k="all", min_df=2).fit(X, Y)
+    equal(model.order_, [2, 1, 3, 0])
+    assert model.k_ == 2
+
+
+@pytest.mark.parametrize("form", ["csr_matrix", "csc_array", "coo_array"])
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8, bool])
+def test_transform_keeps_dtype_and_sparsity(sparse_backend, form, dtype):
+    X = sparse_backend.sparse(getattr(scipy.sparse, form)(WORDS.astype(dtype)))
+    model = FeatureSelector(k=2).fit(X, Y)
+    output = model.transform(X)
+    assert sparse_backend.owns(output)
+    assert (output.dtype, type(output).__name__[3:]) == (X.dtype, form[3:])
+    equal(output, WORDS[:, 1:])
+    equal(model.inverse_transform(output), WORDS * [0, 1, 1])
+    equal(model.transform(X, out=np.empty((4, 2))), WORDS[:, 1:])
+
+
+def test_dense_transform(backend):
+    X = backend.array(WORDS, np.int16)
+    model = FeatureSelector(k=2).fit(X, Y)
+    assert all(backend.owns(array) for array in (model.scores_, model.order_, model.counts_, model.transform(X)))
+    assert (host(model.transform(X)).dtype, host(model.counts_).dtype) == (np.int16, np.int64)
+    equal(model.inverse_transform(model.transform(X)), WORDS * [0, 1, 1])
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_names(library):
+    frame = library.DataFrame(dict(zip(["the", "goal", "vote"], WORDS.T, strict=True)))
+    model = FeatureSelector(k=2).fit(frame, library.Series(Y))
+    assert model.top_features(3).tolist() == ["goal", "vote", "the"]
+    assert model.classes_.tolist() == ["a", "b"]
+    assert list(model.set_output(transform=library.__name__).transform(frame).columns) == ["goal", "vote"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_batches_with_any_classes(backend, seed):
+    random = np.random.default_rng(seed)
+    X, y = documents(90, 40, classes=6, seed=seed, length=8)
+    X, labels = X.toarray(), np.array(list("fedcba"))[y] if seed else y
+    first, second = FeatureSelector(), FeatureSelector()
+    for number, rows in enumerate(np.split(random.permutation(90), [1, 2, 10, 50])):
+        (first, second)[number % 2].partial_fit(backend.array(X[rows]), labels[rows])
+    merged = second.merge(first)
+    equal(merged.counts_, [(X[labels == label] > 0).sum(axis=0) for label in sorted(set(labels))])
+    equal(merged.order_, FeatureSelector().fit(X, labels).order_)
+
+
+def test_one_class(backend):
+    X = backend.array(WORDS)
+    with pytest.raises(DataError, match="only one class"):
+        FeatureSelector().fit(X, ["a"] * 4)
+    assert FeatureSelector(k=1).partial_fit(X[:2, :], Y[:2]).partial_fit(X[2:, :], Y[2:]).top_features(1) == ["x1"]
+
+
+def test_counts_past_32_bits(backend):
+    model = FeatureSelector().partial_fit(backend.array(np.eye(2, dtype=bool)), [0, 1])
+    for _ in range(32):
+        model.merge(model)
+    equal(model.counts_, 2**32 * np.eye(2))
+    halves = [FeatureSelector().fit(backend.array(np.eye(2)), [0, 1], sample_weight=[1.5e9] * 2) for _ in range(2)]
+    equal(halves[0].merge(halves[1]).counts_, 3e9 * np.eye(2))
+
+
+def test_counts_made_with_other_thresholds_do_not_mix():
+    with pytest.raises(ParameterError, match="different thresholds"):
+        FeatureSelector(threshold=0).fit(WORDS, Y).merge(FeatureSelector(threshold=1).fit(2 * WORDS, Y))
+    with pytest.raises(ParameterError, match="different thresholds"):
+        FeatureSelector(threshold=0).fit(WORDS, Y).set_params(threshold=1).partial_fit(WORDS, Y)
+    with pytest.raises(ParameterError, match="all the rows at once"):
+        FeatureSelector(threshold="mean").partial_fit(WORDS, Y)
+
+
+@pytest.mark.parametrize("indicator", [np.asarray, scipy.sparse.csr_array])
+def test_several_labels_a_row(backend, indicator):
+    y = indicator([[1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 0, 0]])
+    X = backend.array([[1], [1], [0], [0]])
+    model = FeatureSelector(per_class="max").fit(X, y)
+    close(model.class_scores_, [[1], [0], [0]])
+    close(model.scores_, [1])
+    close(model.impurity_, [0])
+    close(FeatureSelector().partial_fit(X[:1, :], y[:1]).partial_fit(X[1:, :], y[1:]).scores_, [1])
+
+
+def test_each_class_against_the_rest(backend):
+    X, y = documents(200, 40, length=9)
+    against_rest = np.array([dg.chi_square(X, y == label) for label in range(4)])
+    model = FeatureSelector("chi_square", per_class="max").fit(backend.array(X.toarray()), y)
+    close(model.scores_, against_rest.max(axis=0))
+    picked = []
+    for turn in range(12):
+        picked.append(next(f for f in np.argsort(-against_rest[turn % 4], kind="stable") if f not in picked))
+    equal(host(model.reselect(per_class="round_robin").order_)[:12], picked)
+
+
+@pytest.mark.parametrize("per_class", [None, "max"])
+def test_class_weights_are_sample_weights(backend, per_class):
+    X, y = documents(200, 40, length=9)
+    y = np.minimum(y, 2)
+    for class_weight, factors in [("balanced", 200 / 3 / np.bincount(y)), ({1: 3}, np.array([1, 3, 1]))]:
+        model = FeatureSelector("chi_square", class_weight=class_weight, per_class=per_class)
+        expected = FeatureSelector("chi_square", per_class=per_class).fit(X, y, sample_weight=factors[y])
+        close(model.fit(backend.array(X.toarray()), y).scores_, expected.scores_)
+        close(model.impurity_, expected.impurity_)
+
+
+def test_reselect_leaves_the_original():
+    X, y = documents(200, 40)
+    model = FeatureSelector(k=5).fit(X, y)
+    other = model.reselect(criterion="chi_square", k=7)
+    close(other.scores_, dg.chi_square(X, y))
+    close(model.scores_, dg.information_gain(X, y))
+    assert (model.k_, other.k_) == (5, 7)
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_cross_validated_k_equals_a_grid_search(backend, grouped):
+    X, y = documents(300, 60, length=9)
+    cv, extra = (GroupKFold(3), {"groups": np.arange(300) % 7}) if grouped else (4, {})
+    model = FeatureSelector(k="cv", cv=cv).fit(
+        (backend.sparse if backend.has_sparse else backend.array)(host(X)), y, **extra
+    )
+
+    def gain_with_our_ties(X, y):
+        return dg.information_gain(X, y) - 1e-12 * np.arange(X.shape[1]) - (X.sum(axis=0) == 0)
+
+    pipeline = make_pipeline(SelectKBest(gain_with_our_ties), MultinomialNB())
+    rungs = host(model.cv_k_)
+    results = GridSearchCV(pipeline, {"selectkbest__k": rungs}, cv=cv).fit(X, y, **extra).cv_results_
+    expected = np.array([results[f"split{fold}_test_score"] for fold in range(3 if grouped else 4)])
+    close(model.cv_scores_, expected)
+    means = expected.mean(axis=0)
+    error = expected[:, means.argmax()].std(ddof=1) / len(expected) ** 0.5
+    assert model.k_ == rungs[means >= means.max() - error][0]
+    with pytest.raises(ParameterError, match="cross-validation needs all"):
+        model.partial_fit(X, y)
