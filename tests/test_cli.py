@@ -194,7 +194,8 @@ def test_merge_of_tables():
         ("pca table.csv --columns a,prise", "'price'"),
         ("pca table.csv --sep ab", "--sep"),
         ("pca table.csv --device cuda:99", "--device"),
-        ("pca table.csv --workers 2 --scheduler x", "not allowed"),
+        ("pca table.csv --workers 2 --scheduler 127.0.0.1:1", "not allowed"),
+        ("pca table.csv --scheduler tcp://127.0.0.1:port", "tcp://head:8786"),
         ("pca absent.csv", "absent.csv"),
         ("pca reviews.csv --text text", "need -k"),
         ("select table.csv", "--label"),
@@ -202,7 +203,8 @@ def test_merge_of_tables():
         ("show absent", "no model file"),
         ("pca table.csv -o absent/m", "no folder"),
         ("pca table.csv -o .", "not a regular file"),
-        ("pca -o table.csv reviews.csv", "name of a data file"),
+        ("pca -o table.csv reviews.csv", "like a data file"),
+        ("pca -o matrix.npz table.csv", "like a data file"),
         ("pca table.csv -o symbolic", "overwrite the input"),
         ("pca table.csv --plot hard.png", "overwrite the input"),
         ("pca table.csv --plot p.doc", ".png"),
@@ -214,6 +216,7 @@ def test_merge_of_tables():
 )
 def test_bad_usage_is_refused_before_fitting(tmp_path, table, monkeypatch, command, cause):
     shutil.copy(REVIEWS, ".")
+    np.savez("matrix.npz", X=np.eye(2))
     os.symlink(table, "symbolic")
     os.link(table, "hard.png")
     for kind in (dimred_gpu.PCA, dimred_gpu.PCRegression, dimred_gpu.FeatureSelector):

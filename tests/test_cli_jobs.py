@@ -207,12 +207,18 @@ def test_a_running_cluster_gives_the_one_process_result(jobs, parsed, monkeypatc
         assert "cluster was lost" in refusal(1, *jobs["pca"], *cluster)
 
 
-def test_an_absent_scheduler_times_out(monkeypatch):
-    monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.3)
+@pytest.mark.parametrize("is_frozen", [False, True])
+def test_a_dead_scheduler_times_out(is_frozen):
+    hasty = "from dimred_gpu._cli import clusters, main; clusters.CONNECT_SECONDS = 0.3; exit(main())"
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
+        if is_frozen:
+            unanswered.listen()
         address = f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"
-        assert "No Dask scheduler answers" in refusal(1, "select", REVIEWS, *WORDS, "--scheduler", address)
+        with started(hasty, "select", REVIEWS, *WORDS, "--scheduler", address) as process:
+            err = process.communicate(timeout=20)[1]
+    assert (process.returncode, err.count(b"\n")) == (1, 1)
+    assert b"No Dask scheduler answers" in err
 
 
 BUSY = """

@@ -43,6 +43,6 @@ def _run(argv: Sequence[str] | None) -> None:
         command = getattr(importlib.import_module(f"{__name__}.{_MODULES[args.command]}"), args.command)
         report = command(args)
     if args.json:
-        terminal.print_lines([json.dumps({**report.facts, "notices": notices})])
+        terminal.print_lines([json.dumps({**report.facts, "notices": notices}, default=str)])
     elif not args.quiet:
         terminal.print_lines(report.lines)

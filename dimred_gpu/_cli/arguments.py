@@ -139,8 +139,9 @@ def _describing(command: argparse.ArgumentParser, scores: bool) -> None:
 def _reading(command: argparse.ArgumentParser) -> None:
     command.add_argument("files", nargs="+", metavar="FILES", help="files, quoted patterns or folders")
     about = "A column is a name or, in a file with no header, a position from 1."
-    add = command.add_argument_group("reading", about).add_argument
-    either = command.add_mutually_exclusive_group().add_argument
+    group = command.add_argument_group("reading", about)
+    add = group.add_argument
+    either = group.add_mutually_exclusive_group().add_argument
     either("--text", metavar="COL", help="documents, whose words are the features")
     either("--columns", type=_columns, action="extend", metavar="COLS", help="the features, as in height,weight")
     add("--missing", choices=["drop", "mean", "error"], default="drop", help="for incomplete rows (default: drop)")
@@ -163,7 +164,7 @@ def _running(command: argparse.ArgumentParser) -> None:
     add("--checkpoint", metavar="DIR", help="keep progress here, so that the same command resumes after a kill")
     either = group.add_mutually_exclusive_group().add_argument
     either("--workers", type=_count, metavar="N", help="start N one-thread processes on this machine")
-    either("--scheduler", metavar="ADDRESS", help="use a running Dask cluster, such as tcp://head:8786")
+    either("--scheduler", type=_address, metavar="ADDRESS", help="use a running Dask cluster, such as tcp://head:8786")
 
 
 def _refuse(text: str, expected: str) -> NoReturn:
@@ -216,6 +217,11 @@ def _columns(text: str) -> list[str]:
 
 def _device(text: str) -> str:
     return text if re.fullmatch(r"auto|cpu|cuda(:\d+)?", text) else _refuse(text, "auto, cpu, cuda or cuda:N")
+
+
+def _address(text: str) -> str:
+    match = re.fullmatch(r"(?:(?:tcp|tls|wss?|ucxx?)://)?(?:[\w.-]+|\[[\w:.%]+\]):(\d{1,5})", text)
+    return text if match and 0 < int(match[1]) < 2**16 else _refuse(text, "an address such as tcp://head:8786")
 
 
 def _size(text: str) -> int:

@@ -148,12 +148,15 @@ def started(count: int, device: str, memory_each: int | None) -> Iterator[Any]:
 @contextmanager
 def joined(address: str) -> Iterator[Any]:
     with _quietly():
+        import asyncio
+
         from distributed import Client
 
         try:
+            asyncio.run(asyncio.wait_for(_greet(address), CONNECT_SECONDS))
             client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except ValueError as error:
-            raise ParameterError(f"--scheduler takes an address such as tcp://head:8786, not {address!r}.") from error
+        except (TypeError, ValueError, ImportError) as error:
+            raise ParameterError(f"--scheduler {address} needs more of Dask's configuration: {error}") from error
         except OSError as error:
             raise OSError(f"No Dask scheduler answers at {address}. Check the address, and that it runs.") from error
         with client:
@@ -161,6 +164,15 @@ def joined(address: str) -> Iterator[Any]:
                 notify(f"The cluster at {address} has no workers yet. Waiting for one.")
                 _wait_for_workers(client, 1)
             yield client
+
+
+async def _greet(address: str) -> None:
+    """A client's own timeout leaves out the handshake, so it would wait for ever on a frozen scheduler."""
+    from distributed import Security
+    from distributed.comm import connect
+
+    comm = await connect(address, **Security().get_connection_args("client"))
+    await comm.close()
 
 
 def _wait_for_workers(client: Any, count: int) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zipfile
 from argparse import Namespace
 from importlib.util import find_spec
 from typing import Any
@@ -25,9 +26,9 @@ _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 def check(args: Namespace) -> None:
     paths.check_writable(args)
     # `-o *.csv` would otherwise put a model in the place of the first file.
-    if args.output is not None and format_by_name(args.output) not in (None, "npz"):
+    if args.output is not None and _is_data(args.output):
         raise ParameterError(
-            f"-o {args.output} has the name of a data file, but -o saves a model. Use a name such as model.dimred; "
+            f"-o {args.output} looks like a data file, but -o saves a model. Use a name such as model.dimred; "
             "'dimred apply' then writes the reduced data."
         )
     if args.scores is not None:
@@ -36,6 +37,13 @@ def check(args: Namespace) -> None:
         paths.suffix_among(args.plot, _PICTURES, "--plot")
         if find_spec("matplotlib") is None:
             raise ParameterError("--plot needs matplotlib. Run: pip install 'dimred-gpu[plot]'")
+
+
+def _is_data(path: str) -> bool:
+    if not zipfile.is_zipfile(path):
+        return format_by_name(path) not in (None, "npz")
+    with zipfile.ZipFile(path) as archive:  # models are npz files too
+        return "outline.npy" not in archive.namelist()
 
 
 def write(args: Namespace, model: Any) -> None:
