@@ -61,6 +61,13 @@ def test_select_scores_words(tmp_path, flags, options):
     assert written.feature[written.kept].tolist() == result["features"]
 
 
+def test_a_mistyped_class_is_pointed_out():
+    frame = pd.read_csv(REVIEWS)
+    frame.loc[0, "topic"] = "Coffee."
+    (notice,) = facts("select", saved(frame, "typed.csv"), *WORDS)["notices"]
+    assert "'Coffee.' and 'coffee'" in notice
+
+
 def test_options_reach_the_saved_model(table):
     saved(measurements().assign(price=lambda frame: frame.price > frame.price.median()), "classes.csv")
     flags = "--criterion posterior-variance --alpha 2 --threshold mean --class-weight balanced --per-class max"

@@ -168,7 +168,8 @@ def test_changes_are_noticed(monkeypatch, parsed):
 
 
 @pytest.mark.parametrize(("name", "flags"), [("select", ()), ("pca", ("--checkpoint", "progress"))])
-def test_workers_give_the_one_process_result(jobs, parsed, name, flags):
+def test_workers_give_the_one_process_result(jobs, parsed, monkeypatch, name, flags):
+    monkeypatch.setattr("dimred_gpu._cli.running.shows_progress", lambda quiet: True)
     environment = dict(os.environ)
     result = facts(*jobs[name], "--workers", 2, *flags)
     assert (parsed, dict(os.environ)) == ([], environment)

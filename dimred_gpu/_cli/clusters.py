@@ -140,7 +140,7 @@ def started(count: int, device: str, memory_each: int | None) -> Iterator[Any]:
             options = {**cluster.new_spec["options"], "env": environment}
             cluster.worker_spec[name] = {"cls": ImpatientNanny, "options": options}
         cluster.scale(count)
-        client = stack.enter_context(Client(cluster, set_as_default=False))
+        client = stack.enter_context(Client(cluster))
         _wait_for_workers(client, count)
         yield client
 
@@ -154,7 +154,7 @@ def joined(address: str) -> Iterator[Any]:
 
         try:
             asyncio.run(asyncio.wait_for(_greet(address), CONNECT_SECONDS))
-            client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            client = Client(address, timeout=CONNECT_SECONDS)
         except (TypeError, ValueError, ImportError) as error:
             raise ParameterError(f"--scheduler {address} needs more of Dask's configuration: {error}") from error
         except OSError as error:

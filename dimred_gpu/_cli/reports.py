@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from .._estimators.pca import PCA
 from .._estimators.regression import PCRegression
 from .._estimators.selector import FeatureSelector
-from .terminal import shortened, table
+from .terminal import notify, shortened, table
 
 _NAMES_SHOWN, _NAMES_IN_JSON = 3, 10
 
@@ -60,7 +61,17 @@ def _first(top: int, columns: dict[str, Any]) -> list[str]:
     return ["", *table(shown), *([f"... and {left:,} more (--top)"] if left > 0 else [])]
 
 
+def _note_lookalikes(classes: list[Any]) -> None:
+    """A slip in typing a label makes a class of its own, which nothing else would show."""
+    seen: dict[str, str] = {}
+    for name in (name for name in classes if isinstance(name, str)):
+        if (other := seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)) != name:
+            notify(f"The classes {other!a:.60} and {name!a:.60} look alike, and are counted apart.")
+            return
+
+
 def _selector(model: Any, top: int, names: np.ndarray) -> Report:
+    _note_lookalikes(model.classes_.tolist())
     facts = _basics(model, model.n_samples_, model.k_)
     k, criterion, ranking = facts["k"], str(model.criterion), ranking_of(model, names)
     features = ranking.pop("feature")[:k]
