@@ -118,7 +118,7 @@ def started(count: int, device: str, memory_each: int | None) -> Iterator[Any]:
         from distributed.system import MEMORY_LIMIT
 
         class ImpatientNanny(Nanny):
-            async def close(self, timeout: float = 1, reason: str = "nanny-close") -> Any:
+            async def close(self, timeout: float = 1, reason: str = "nanny-close") -> Any:  # type: ignore[override]
                 """A task that still runs is no longer wanted, so Ctrl-C need not wait for it."""
                 return await super().close(timeout, reason)
 
