@@ -174,3 +174,10 @@ def test_a_checkpoint_resumes_after_any_write(tmp_path, monkeypatch, model, writ
     assert sum(parsed) == len(texts)
     assert not list((tmp_path / "work").iterdir())
     close(resumed, model.fit(dataset).transform(texts), atol=1e-6)
+
+
+def test_a_header_in_a_small_file_of_words_is_not_read_as_a_document(tmp_path):
+    (path := tmp_path / "few.csv").write_text("topic,body\nsport,a late goal\nnews,the early vote\n")
+    with pytest.raises(DataError, match="may be names or data"):
+        read(path, label=1, text=2)
+    assert FeatureSelector().fit(read(path, label=1, text=2, header=True)).classes_.tolist() == ["news", "sport"]

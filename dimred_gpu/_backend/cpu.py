@@ -90,10 +90,27 @@ def _weighted_tiles(
 def gram(
     X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dtype: Any
 ) -> tuple[np.ndarray, np.ndarray]:
+    if X.itemsize == 1 and weights is None and X.size > _VALUES_PER_THREAD:
+        return _gram_of_bytes(X, shift)
+    return _gram(X, shift, weights, dtype, _MOST_ROWS)
+
+
+def _gram_of_bytes(X: np.ndarray, shift: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """1,024 products of integers within ±128 add up exactly in float32, which is twice as fast."""
+    middle = np.full(X.shape[1], 128 * (X.dtype == np.uint8), np.float32)
+    sums, total = _gram(X, middle if middle.any() else None, None, np.float32, _MOST_ROWS if X.dtype == bool else 1024)
+    rest = middle.astype(float) - (0 if shift is None else shift)
+    cross = np.outer(rest, sums + len(X) * rest / 2)
+    return sums + len(X) * rest, total + (cross + cross.T)
+
+
+def _gram(
+    X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dtype: Any, most_rows: int
+) -> tuple[np.ndarray, np.ndarray]:
     n, width = X.shape
     if width > 2 * _PANEL:
-        return _gram_by_panels(X, shift, weights, dtype)
-    rows = _tile_rows(X, dtype, least=8 * width)
+        return _gram_by_panels(X, shift, weights, dtype, most_rows)
+    rows = min(most_rows, _tile_rows(X, dtype, least=8 * width))
 
     def work(*span: Any) -> tuple[np.ndarray, np.ndarray]:
         sums, total, product = np.zeros(width), np.zeros((width, width)), np.empty((width, width), dtype)
@@ -105,7 +122,7 @@ def gram(
 
 
 def _gram_by_panels(
-    X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dtype: Any
+    X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dtype: Any, rows: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Threads take squares of the upper triangle, so memory does not grow with their number."""
     n, width = X.shape
@@ -116,7 +133,7 @@ def _gram_by_panels(
     squares += [(a, a) for a in panels]  # the cheap ones last, to even out the threads
     sums, total = np.zeros(width), np.zeros((width, width))
     with own_threads() as threads, np.errstate(all="ignore"):
-        for tile in _weighted_tiles(X, shift, weights, dtype, (0, n), _MOST_ROWS, sums):
+        for tile in _weighted_tiles(X, shift, weights, dtype, (0, n), rows, sums):
 
             def work(*_: int, tile: np.ndarray = tile, queue: Iterator[Any] = iter(squares)) -> None:  # noqa: B008
                 for a, b in queue:

@@ -1,7 +1,8 @@
 """Numba loops. They check no bounds: indices and class codes were validated on the way in.
 
-Indices are cast to unsigned so that Numba leaves out its test for negative ones. An argument that is
-None selects a specialised loop when the kernel is compiled.
+Indices are cast to unsigned so that Numba leaves out its test for negative ones, and sparse rows are not
+sliced out, since threads would contend for the arrays' reference counts. An argument that is None selects
+a specialised loop when the kernel is compiled.
 """
 
 from __future__ import annotations
@@ -11,13 +12,15 @@ from typing import Any
 import numpy as np
 from numba import njit, uint64
 
+from .cpu_vectors import add_scaled, load, prefetch, store
+
 NOT_FINITE = 1
 REPEATED = 2
-WIDTH = 16  # known when compiling, so that a row of a product is one or two vector registers
+_ROWS_AHEAD = 4
 
 Array = np.ndarray
 _kernel = njit(nogil=True, cache=True)
-_product_kernel = njit(nogil=True, cache=True, fastmath={"contract"})
+_inline = njit(inline="always")
 
 
 @_kernel
@@ -78,18 +81,19 @@ def count_dense_columns(
     return faults
 
 
-@_kernel
-def _repeats(indices: Array, marks: Array, mark: int) -> bool:
-    unsorted = False
-    for position in range(1, len(indices)):
-        unsorted |= indices[uint64(position)] <= indices[uint64(position - 1)]
-    found = False
+@_inline
+def _faults(data: Array, indices: Array, start: Any, stop: Any, marks: Array, mark: int) -> int:
+    """Of one row or column. Only an unsorted one needs the marks to find a repeated index."""
+    not_finite = unsorted = repeated = False
+    for position in range(start, stop):
+        not_finite |= not np.isfinite(data[position])
+    for position in range(start + uint64(1), stop):
+        unsorted |= indices[position] <= indices[position - uint64(1)]
     if unsorted:
-        for position in range(len(indices)):
-            index = uint64(indices[position])
-            found |= marks[index] == mark
-            marks[index] = mark
-    return found
+        for position in range(start, stop):
+            repeated |= marks[uint64(indices[position])] == mark
+            marks[uint64(indices[position])] = mark
+    return NOT_FINITE * not_finite | REPEATED * repeated
 
 
 @_kernel
@@ -106,14 +110,25 @@ def count_sparse_rows(
 ) -> int:
     faults = 0
     marks = np.full(table.shape[1], -1, indices.dtype)
-    for row in rows:
-        counts = first_class if codes[row] == codes[rows[0]] else table[codes[row]]
-        values, columns = data[indptr[row] : indptr[row + 1]], indices[indptr[row] : indptr[row + 1]]
-        weight = _weight(weights, row)
-        faults |= NOT_FINITE * _not_finite(values) | REPEATED * _repeats(columns, marks, row)
-        for position in range(len(values)):
-            column = uint64(columns[position])
-            counts[column] += weight * _unlike_zero(values[position], threshold, column)
+    counts, code = first_class, codes[rows[0]]
+    for turn in range(len(rows)):
+        # Rows come in class order, which the hardware cannot foresee.
+        prefetch(indptr, rows[min(turn + 4 * _ROWS_AHEAD, len(rows) - 1)])
+        ahead = rows[min(turn + _ROWS_AHEAD, len(rows) - 1)]
+        for position in range(indptr[ahead], min(indptr[ahead + 1] + 7, indptr[ahead] + 256), 8):
+            prefetch(data, position)
+            prefetch(indices, position)
+        prefetch(codes, ahead)
+
+        row = rows[turn]
+        if codes[row] != code:
+            code = codes[row]
+            counts = table[code]
+        start, stop, weight = uint64(indptr[row]), uint64(indptr[row + 1]), _weight(weights, row)
+        faults |= _faults(data, indices, start, stop, marks, row)
+        for position in range(start, stop):
+            column = uint64(indices[position])
+            counts[column] += weight * _unlike_zero(data[position], threshold, column)
     return faults
 
 
@@ -122,8 +137,8 @@ def count_sparse_columns(
     data: Array,
     indices: Array,
     indptr: Array,
-    start: int,
-    stop: int,
+    first: int,
+    last: int,
     codes: Array,
     weights: Any,
     threshold: Any,
@@ -131,44 +146,69 @@ def count_sparse_columns(
 ) -> int:
     faults = 0
     marks = np.full(len(codes), -1, indices.dtype)
-    for column in range(start, stop):
-        values, rows = data[indptr[column] : indptr[column + 1]], indices[indptr[column] : indptr[column + 1]]
-        faults |= NOT_FINITE * _not_finite(values) | REPEATED * _repeats(rows, marks, column)
-        for position in range(len(values)):
-            row = uint64(rows[position])
-            amount = _weight(weights, row) * _unlike_zero(values[position], threshold, column)
+    for column in range(first, last):
+        start, stop = uint64(indptr[column]), uint64(indptr[column + 1])
+        faults |= _faults(data, indices, start, stop, marks, column)
+        for position in range(start, stop):
+            row = uint64(indices[position])
+            amount = _weight(weights, row) * _unlike_zero(data[position], threshold, column)
             table[uint64(codes[row]), uint64(column)] += amount
     return faults
 
 
-@_product_kernel
-def times(data: Array, indices: Array, indptr: Array, M: Array, out: Array) -> None:
-    flat = M.reshape(-1)
-    total = np.empty(WIDTH, M.dtype)
+@_kernel
+def count_kept(data: Array, indices: Array, indptr: Array, is_kept: Array, lengths: Array) -> int:
+    not_finite = False
+    for row in range(len(lengths)):
+        start, stop, length = uint64(indptr[row]), uint64(indptr[row + 1]), 0
+        for position in range(start, stop):
+            not_finite |= not np.isfinite(data[position])
+        for position in range(start, stop):
+            length += is_kept[uint64(indices[position])]
+        lengths[row] = length
+    return NOT_FINITE * not_finite
+
+
+@_kernel
+def copy_kept(data: Array, indices: Array, targets: Array, new_data: Array, new_indices: Array) -> None:
+    """Every entry is written, and overwritten if it is not kept, which spares an unpredictable branch."""
+    position = filled = uint64(0)
+    while filled < uint64(len(new_data)):
+        target = targets[uint64(indices[position])]
+        new_data[filled], new_indices[filled] = data[position], target
+        filled += uint64(target >= 0)
+        position += uint64(1)
+
+
+@_inline
+def _row_times(data: Array, indices: Array, start: Any, stop: Any, M: Array, initial: Any, zero: Any) -> Any:
+    even, odd = initial, zero  # two sums, so that each addition need not wait for the last
+    while start + uint64(1) < stop:
+        even = add_scaled(even, data[start], load(M, indices[start]))
+        odd = add_scaled(odd, data[start + uint64(1)], load(M, indices[start + uint64(1)]))
+        start += uint64(2)
+    if start < stop:
+        even = add_scaled(even, data[start], load(M, indices[start]))
+    return add_scaled(even, 1, odd)
+
+
+@_kernel
+def add_gram_times(
+    data: Array, indices: Array, indptr: Array, M: Array, offset: Array, weights: Any, out: Array
+) -> None:
+    """Both products for a row while it is in cache. The last row of `out` takes the sums."""
+    zero = load(np.zeros_like(offset), 0)
+    initial, sums = add_scaled(zero, -1, load(offset, 0)), zero
     for row in range(len(indptr) - 1):
-        total[:] = 0
-        for position in range(uint64(indptr[row]), uint64(indptr[row + 1])):
-            value, first = M.dtype.type(data[position]), uint64(indices[position]) * uint64(WIDTH)
-            for lane in range(WIDTH):
-                total[lane] += value * flat[first + uint64(lane)]
-        for lane in range(WIDTH):
-            out[row, lane] = total[lane]
+        start, stop = uint64(indptr[row]), uint64(indptr[row + 1])
+        product = add_scaled(zero, _weight(weights, row), _row_times(data, indices, start, stop, M, initial, zero))
+        sums = add_scaled(sums, 1, product)
+        for position in range(start, stop):
+            store(out, indices[position], add_scaled(load(out, indices[position]), data[position], product))
+    store(out, len(out) - 1, sums)
 
 
-@_product_kernel
-def add_transposed_times(data: Array, indices: Array, indptr: Array, U: Array, out: Array) -> None:
-    flat = out.reshape(-1)
-    factors = np.empty(WIDTH, U.dtype)
-    for row in range(len(indptr) - 1):
-        for lane in range(WIDTH):
-            factors[lane] = U[row, lane]
-        for position in range(uint64(indptr[row]), uint64(indptr[row + 1])):
-            value, first = U.dtype.type(data[position]), uint64(indices[position]) * uint64(WIDTH)
-            for lane in range(WIDTH):
-                flat[first + uint64(lane)] += value * factors[lane]
-
-
-@_product_kernel
+@_kernel
 def add_gram(data: Array, indices: Array, indptr: Array, weights: Any, share: int, shares: int, out: Array) -> None:
     """Add to the rows of the upper triangle that are `share` modulo `shares`. Indices ascend."""
     for row in range(len(indptr) - 1):

@@ -2,29 +2,37 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse
 
 from . import cpu, sparse
-from .compiled import VALUES_PER_THREAD, counting_kernels, kernels, share_by_class
+from .compiled import LANES, VALUES_PER_THREAD, counting_kernels, kernels, share_by_class
 from .portable import NotFinite, all_finite
 from .sparse import Sparse
 from .threads import add_up, own_threads, share_out
 
 Result = TypeVar("Result")
 
-_KERNEL_WIDTH = 16
 _KERNEL_VALUES = 2**18
 _KERNEL_PAIRS = 2**25
 _FLOAT32_ROWS = 8192  # added up before the sum moves to float64
 
 
+@lru_cache(maxsize=16)
+def _blank(shape: tuple[int, int], by_column: bool) -> Any:
+    matrix = (scipy.sparse.csc_array if by_column else scipy.sparse.csr_array)(shape)
+    del matrix.indptr
+    return matrix
+
+
 def to_scipy(X: Sparse) -> Any:
-    """A SciPy array on the same memory; its constructor would copy a slice."""
-    matrix = (scipy.sparse.csc_array if X.by_column else scipy.sparse.csr_array)(X.shape, dtype=X.dtype)
+    """A SciPy array on the same memory; its constructor would copy a slice, and costs more than a small product."""
+    matrix = copy.copy(_blank(X.shape, X.by_column))
     matrix.data, matrix.indices, matrix.indptr = X[:3]
     return matrix
 
@@ -107,45 +115,30 @@ def column_squares(X: Sparse, weights: np.ndarray | None, dtype: Any) -> tuple[n
     return add_up(_share_by_values(X, work))
 
 
-def _suits_kernels(X: Sparse, factor: np.ndarray) -> bool:
-    return factor.shape[1] == _KERNEL_WIDTH and X.stored >= _KERNEL_VALUES
-
-
 def times(X: Sparse, M: np.ndarray, offset: np.ndarray | None, out: np.ndarray | None) -> np.ndarray:
     result = np.empty((X.shape[0], M.shape[1]), M.dtype) if out is None else out
     M = np.ascontiguousarray(M)
     rows = max(256, 2**17 // M.shape[1])
-    compiled = kernels() if _suits_kernels(X, M) and out is None else None
 
     def work(start: int, stop: int) -> None:
         for first in range(start, stop, rows):
             last = min(first + rows, stop)
-            if compiled:
-                compiled.times(X.data, X.indices, X.indptr[first : last + 1], M, result[first:last])
-            else:
-                result[first:last] = _cast(X.rows(first, last), M.dtype) @ M
-            if offset is not None:
-                result[first:last] -= offset
+            np.subtract(
+                _cast(X.rows(first, last), M.dtype) @ M, 0 if offset is None else offset, out=result[first:last]
+            )
 
     _share_by_values(X, work)
     return result
 
 
-def transposed_times(X: Sparse, U: np.ndarray) -> np.ndarray:
-    U = np.ascontiguousarray(U)
-    shape = (X.shape[1], U.shape[1])
-    compiled = kernels() if _suits_kernels(X, U) else None
-    # Each run of rows costs a pass over the result. Where that would dominate, add in float64 throughout.
-    if U.dtype == np.float32 and X.shape[0] > 4 * _FLOAT32_ROWS and X.stored / X.shape[0] * _FLOAT32_ROWS < shape[0]:
-        U = U.astype(float)
-    rows = _FLOAT32_ROWS if U.dtype == np.float32 else X.shape[0]
+def _working_dtype(X: Sparse, dtype: Any) -> Any:
+    """Each run of rows in float32 costs a pass over the result. Where that would dominate, float64 is cheaper."""
+    is_thin = X.stored / X.shape[0] * _FLOAT32_ROWS < X.shape[1] and X.shape[0] > 4 * _FLOAT32_ROWS
+    return np.float64 if is_thin else dtype
 
-    def product(first: int, last: int) -> np.ndarray:
-        if not compiled:
-            return _cast(X.rows(first, last).T, U.dtype) @ U[first:last]
-        part = np.zeros(shape, U.dtype)
-        compiled.add_transposed_times(X.data, X.indices, X.indptr[first : last + 1], U[first:last], part)
-        return part
+
+def _sum_over_rows(X: Sparse, dtype: Any, product: Callable[[int, int], np.ndarray]) -> np.ndarray:
+    rows = _FLOAT32_ROWS if dtype == np.float32 else X.shape[0]
 
     def work(start: int, stop: int) -> np.ndarray:
         total = product(start, min(start + rows, stop)).astype(float, copy=False)
@@ -153,16 +146,42 @@ def transposed_times(X: Sparse, U: np.ndarray) -> np.ndarray:
             total += product(first, min(first + rows, stop))
         return total
 
-    return add_up(_share_by_values(X, work, X.stored / shape[0]))
+    return add_up(_share_by_values(X, work, X.stored / X.shape[1]))
+
+
+def transposed_times(X: Sparse, U: np.ndarray) -> np.ndarray:
+    U = np.ascontiguousarray(U, _working_dtype(X, U.dtype))
+    return _sum_over_rows(X, U.dtype, lambda first, last: _cast(X.rows(first, last).T, U.dtype) @ U[first:last])
 
 
 def gram_times(
     X: Sparse, M: np.ndarray, offset: np.ndarray, weights: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    U = times(X, M, offset, None)
-    if weights is not None:
-        U *= weights[:, None]
-    return cpu.transposed_times(U, None, np.ones((len(U), 1), U.dtype))[:, 0], transposed_times(X, U)
+    if M.shape[1] != LANES or X.stored < _KERNEL_VALUES:
+        U = times(X, M, offset, None)
+        if weights is not None:
+            U *= weights[:, None]
+        return cpu.transposed_times(U, None, np.ones((len(U), 1), U.dtype))[:, 0], transposed_times(X, U)
+
+    kernel, dtype = kernels().add_gram_times, _working_dtype(X, M.dtype)
+    aligned, offset = _aligned_zeros(M.shape, dtype), np.ascontiguousarray(offset, dtype)
+    aligned[:] = M
+
+    def product(first: int, last: int) -> np.ndarray:
+        out, part = _aligned_zeros((len(M) + 1, LANES), dtype), None if weights is None else weights[first:last]
+        kernel(X.data, X.indices, X.indptr[first : last + 1], aligned, offset, part, out)
+        return out
+
+    total = _sum_over_rows(X, dtype, product)
+    return total[-1], total[:-1]
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """No row then straddles two cache lines."""
+    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def count_by_class(
@@ -194,14 +213,27 @@ def take_rows(X: Sparse, rows: np.ndarray) -> Sparse:
 
 
 def take_columns(X: Sparse, columns: np.ndarray, out: None) -> Sparse:
-    def work(start: int, stop: int) -> Sparse:
-        part = (X.T if X.by_column else X).rows(start, stop)
-        if not all_finite(part.data):
+    compiled = None if X.by_column else counting_kernels(X.stored)
+    if compiled is None:
+        if not all(_share_by_values(X, lambda start, stop: all_finite(X.data[X.indptr[start] : X.indptr[stop]]))):
             raise NotFinite
-        if X.by_column:
-            return take_rows(part, columns[(start <= columns) & (columns < stop)] - start)
-        return from_scipy(to_scipy(part)[:, columns])
+        return take_rows(X.T, columns).T if X.by_column else from_scipy(to_scipy(X)[:, columns])
 
-    parts = _share_by_values(X, work)
-    taken = parts[0] if len(parts) == 1 else sparse.stack_rows(parts)
-    return taken.T if X.by_column else taken
+    targets = np.full(X.shape[1], -1, X.indices.dtype)
+    targets[columns] = np.arange(len(columns))
+    is_kept, indptr = targets >= 0, np.zeros_like(X.indptr)
+
+    def count(start: int, stop: int) -> int:
+        return compiled.count_kept(*X[:2], X.indptr[start : stop + 1], is_kept, indptr[start + 1 : stop + 1])
+
+    if any(_share_by_values(X, count)):
+        raise NotFinite
+    np.cumsum(indptr, out=indptr)
+    data, indices = np.empty(indptr[-1], X.dtype), np.empty(indptr[-1], X.indices.dtype)
+
+    def copy(start: int, stop: int) -> None:
+        old, new = slice(X.indptr[start], X.indptr[stop]), slice(indptr[start], indptr[stop])
+        compiled.copy_kept(X.data[old], X.indices[old], targets, data[new], indices[new])
+
+    _share_by_values(X, copy)
+    return Sparse(data, indices, indptr, (X.shape[0], len(columns)))

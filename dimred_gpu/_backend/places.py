@@ -15,6 +15,8 @@ import numpy as np
 Array: TypeAlias = Any
 Value = TypeVar("Value")
 
+_PLAIN = (type(None), int, float, str, np.generic)
+
 
 class Place(NamedTuple):
     """An array library's module name and one of its devices (for CuPy, the GPU's number)."""
@@ -47,7 +49,7 @@ def cuda() -> ModuleType:
 
 
 def is_array(x: object) -> bool:
-    return isinstance(x, np.ndarray) or (not isinstance(x, np.generic) and array_api_compat.is_array_api_obj(x))
+    return isinstance(x, np.ndarray) or (not isinstance(x, _PLAIN) and array_api_compat.is_array_api_obj(x))
 
 
 def namespace(x: Array) -> Any:
@@ -59,7 +61,7 @@ def place_of(x: Any) -> Place:
     if isinstance(x, np.ndarray):
         return HOST
     if isinstance(x, tuple):
-        return place_of(next(item for item in x if is_array(item)))
+        return place_of(x[0] if is_array(x[0]) else next(item for item in x if is_array(item)))
     if array_api_compat.is_cupy_array(x):
         return Place("cupy", x.device.id)
     if array_api_compat.is_torch_array(x):
@@ -74,16 +76,16 @@ def working_on(place: Place) -> AbstractContextManager[Any]:
 
 def map_arrays(function: Callable[[Array], Any], value: Value) -> Value:
     """Apply a function to every array of a value made of tuples and lists."""
-    if is_array(value):
-        return function(value)
-    if isinstance(value, tuple | list):
+    if isinstance(value, (tuple, list)):
         items = [map_arrays(function, item) for item in value]
         return getattr(type(value), "_make", type(value))(items)
-    return value
+    return function(value) if is_array(value) else value
 
 
 def move(value: Value, place: Place) -> Value:
     """The value with its arrays at the place, copied only if they must be."""
+    if place is HOST and type(value) is np.ndarray:
+        return value
     return map_arrays(lambda x: _move_array(x, place), value)
 
 

@@ -14,9 +14,13 @@ class NotFinite(Exception):
     """A block holds a NaN or an infinity, or overflowed. Its source finds out where."""
 
 
+def is_floating(x: Array) -> bool:
+    return x.dtype.kind == "f" if hasattr(x.dtype, "kind") else namespace(x).isdtype(x.dtype, "real floating")
+
+
 def all_finite(x: Array) -> bool:
     xp = namespace(x)
-    return bool(xp.all(xp.isfinite(x))) if xp.isdtype(x.dtype, "real floating") else True
+    return bool(xp.all(xp.isfinite(x))) if is_floating(x) else True
 
 
 def shifted(X: Array, shift: Array | None, dtype: Any) -> Array:

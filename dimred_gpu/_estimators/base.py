@@ -17,7 +17,7 @@ from .._backend import HOST, Place, move, place_of, to_host, working_on
 from .._backend.places import map_arrays
 from .._dataset import Dataset
 from .._errors import DataError, ParameterError
-from .._inputs.matrix import as_matrix, is_frame, origin_of
+from .._inputs.matrix import as_matrix, origin_of
 from .._settings import Settings
 from .._sources import is_dask, source_of
 from .._sources.base import ReadTargets, Source
@@ -151,7 +151,10 @@ class Model(BaseEstimator):
             X = sample_of(X)
         elif len(getattr(X, "shape", ())) != 2:
             X = as_matrix(X)
-        if is_frame(X) or reset or hasattr(self, "feature_names_in_") or X.shape[1] != self.n_features_in_:
+        has_names = hasattr(X, "columns") or (not reset and hasattr(self, "feature_names_in_"))
+        if reset and not has_names:
+            self.n_features_in_ = X.shape[1]
+        elif has_names or X.shape[1] != self.n_features_in_:
             validate_data(self, X, reset=reset, skip_check_array=True)
 
     def _keep(self, summary: Any) -> None:

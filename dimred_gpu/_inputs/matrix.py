@@ -23,6 +23,7 @@ from .._backend import (
     values_of,
     working_on,
 )
+from .._backend.portable import is_floating
 from .._errors import DataError
 from .sparse import as_sparse, is_sparse
 
@@ -52,7 +53,7 @@ def origin_of(X: Any) -> Place:
 def is_single(X: Matrix | LazyRows) -> bool:
     """Whether X holds floats of 32 bits or less."""
     xp = np if isinstance(X, LazyRows) else namespace(values_of(X))
-    return xp.isdtype(X.dtype, "real floating") and X.dtype != xp.float64
+    return is_floating(X) and X.dtype != xp.float64
 
 
 def as_matrix(X: Any) -> Matrix | LazyRows:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .. import _backend as backend
-from .._backend import Array, move, namespace
-from .._sources.base import Source
+from .._backend import Array, move, namespace, place_of
+from .._sources.base import Job, Source
 from .._summaries.block import Block
 from .._summaries.centre import shift_for
 from .._summaries.moments import Moments, scatter_of
@@ -39,7 +41,8 @@ class Centred:
         return M, self._cast(backend.transposed_times(M, None, self._cast(self.offset)[:, None])[:, 0])
 
     def _finish(self, sums: Array, product: Array) -> Array:
-        return self._unscaled(product - self.offset[:, None] * sums)
+        product -= self.offset[:, None] * sums
+        return self._unscaled(product)
 
     def covariance_times(self, Q: Array) -> Array:
         """AᵀA Q."""
@@ -48,15 +51,42 @@ class Centred:
 
     def transposed_times(self, U: Array) -> Array:
         """Aᵀ U, in float64."""
-        sums, product = self.source.reduce(_transposed_times, self.shift, self._cast(U))
-        return self._finish(sums, product) / self.divisor**0.5
+        sums, product = self.source.reduce(_transposed_times, self.shift, self._cast(U / self.divisor**0.5))
+        return self._finish(sums, product)
 
-    def gram_times(self, U: Array) -> Array:
-        """A Aᵀ U."""
+    def gram_operator(self) -> Callable[[Array], Array]:
+        """U ↦ A Aᵀ U. Where the transpose is at hand both products share a pass, and only short vectors are made."""
+        source = self.source
+        if not source.in_memory or source.settings.max_memory or (self.shift is not None and not source.sparse):
+            return self._gram_times
+        X, weights = source.gathered()
+        if place_of(X) != source.place:
+            return self._gram_times
+        transpose = backend.by_row(backend.less_shift(X, self.shift, self.dtype).T) if source.sparse else X.T
+        roots, shares = self.row_factors(weights)
+        squares = self.inverse_squared_scale()
+
+        def product(U: Array) -> Array:
+            M = U * roots[:, None]
+            M = self._cast(M - shares[:, None] * self.xp.sum(M, axis=0))
+            rows = backend.gram_times(transpose, None, M, self.xp.zeros_like(M[0, :]), squares)[1]
+            return self._cast((rows - shares @ rows) * roots[:, None])
+
+        return product
+
+    def row_factors(self, weights: Array | None) -> tuple[Array, Array]:
+        """A = roots (I - 1 sharesᵀ) Z / scale, whatever shift Z has had."""
+        weights = move(np.ones(self.source.rows) if weights is None else weights, self.source.place)
+        return self.xp.sqrt(weights / self.divisor), weights / self.columns.centre.weight
+
+    def inverse_squared_scale(self) -> Array | None:
+        return None if self.columns.scale is None else self.columns.scale**-2
+
+    def _gram_times(self, U: Array) -> Array:
         parts = self.source.reduce(_times, self.shift, *self._factors(self.transposed_times(U)))
         return backend.stack_rows(parts) / self.divisor**0.5
 
-    def projected_moments(self, components: Array, job: object = scatter_of) -> Moments:
+    def projected_moments(self, components: Array, job: Job = scatter_of) -> Moments:
         """The moments of the data's coordinates along the components."""
         M, offset = self._factors(components.T)
         return self.source.reduce(_project, self.shift, M, offset, job, row_bytes=24 * M.shape[1])
@@ -81,5 +111,5 @@ def _times(block: Block, shift: Array | None, M: Array, offset: Array) -> list[A
     return [_rooted(backend.times(block.X, shift, M, offset), block.weights)]
 
 
-def _project(block: Block, shift: Array | None, M: Array, offset: Array, job: object) -> object:
-    return job(block._replace(X=backend.times(block.X, shift, M, offset)))  # type: ignore[operator]
+def _project(block: Block, shift: Array | None, M: Array, offset: Array, job: Job) -> Moments:
+    return job(block._replace(X=backend.times(block.X, shift, M, offset)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .covariance import suits_lanczos
-from .lanczos import WIDTH, capacity
+from .lanczos import block_width, capacity
 
 _GPU_EIGH_LIMIT = 24_000  # cuSOLVER fails not far beyond
 
@@ -37,7 +37,7 @@ class _Rates(NamedTuple):
 
 
 # Measured on two cores; and estimated from the data sheet of a data-centre card.
-_CPU = _Rates(8e10, 1.5e9, 6e9, 1.1e10, 3e-4)
+_CPU = _Rates(8e10, 1.3e9, 8e9, 1.3e10, 2e-4)
 _GPU = _Rates(1e13, 1e11, 3e11, 4e11, 2e-3)
 
 
@@ -45,26 +45,27 @@ def _rates(problem: Problem) -> _Rates:
     return _GPU if problem.on_gpu else _CPU
 
 
-def expected_steps(k: int, sparse: bool, single: bool) -> float:
+def expected_steps(k: int, width: int, sparse: bool, single: bool) -> float:
     """Lanczos steps on typical data; words have flatter spectra than measurements."""
-    return (14 + k / 3.5 if sparse else 7 + k / 6) * (1 if single else 1.5)
+    return (9 + 3.6 * k / width if sparse else 5.5 + 2.6 * k / width) * (1 if single else 1.45)
 
 
-def lanczos_step(problem: Problem, k: int) -> float:
+def lanczos_steps(problem: Problem, k: int) -> tuple[float, float]:
+    """How many to expect, and the seconds for each."""
     rates, side = _rates(problem), min(problem.rows, problem.width)
-    products = (
-        2 * WIDTH * problem.stored / rates.sparse_products if problem.sparse else problem.stored / rates.values_read
-    )
-    vectors = (side * capacity(side, k) / 2 + 4 * WIDTH * problem.width) / rates.values_read
-    return (products + vectors) / (1 + problem.single) + rates.step_seconds
+    width = block_width(k, problem.sparse, problem.on_gpu)
+    steps = expected_steps(k, width, problem.sparse, problem.single)
+    products = 2 * width / rates.sparse_products if problem.sparse else (0.4 + width / 26) / rates.values_read
+    vectors = side * (min(steps * width, capacity(side, k, width)) / 2 + 8 * width) / rates.values_read
+    return steps, (problem.stored * products + vectors) / (1 + problem.single) + rates.step_seconds
 
 
 def _eigh(size: int, problem: Problem) -> Cost:
     rates = _rates(problem)
     whole = size**3 / rates.eigh_cubes + size**2 * 3e-8
     if problem.k and suits_lanczos(size, problem.k):
-        steps = expected_steps(problem.k, problem.sparse, single=False)
-        return Cost(min(whole, steps * (size**2 / rates.values_read + rates.step_seconds)), 32 * size**2)
+        steps = expected_steps(problem.k, 8, problem.sparse, single=False)
+        return Cost(min(whole, steps * (size**2 / rates.values_read / 2 + rates.step_seconds)), 32 * size**2)
     return Cost(whole, float("inf") if problem.on_gpu and size > _GPU_EIGH_LIMIT else 48 * size**2)
 
 
@@ -95,11 +96,11 @@ def gram(problem: Problem) -> Cost:
 def lanczos(problem: Problem) -> Cost:
     n, d = problem[:2]
     k, side = problem.k or min(n, d), min(n, d)
-    vectors = capacity(side, k)
-    steps = expected_steps(k, problem.sparse, problem.single) + 2
-    seconds = steps * lanczos_step(problem, k) + 3 * vectors**3 / _rates(problem).eigh_cubes
+    width = block_width(k, problem.sparse, problem.on_gpu)
+    vectors, (steps, each) = capacity(side, k, width), lanczos_steps(problem, k)
+    seconds = (steps + 1) * each + 3 * min(vectors, steps * width) ** 3 / _rates(problem).eigh_cubes
     itemsize = 4 if problem.single else 8
-    return Cost(seconds, 1.6 * itemsize * vectors * side + 8 * d * (8 * WIDTH + 2 * k) + 32 * vectors**2)
+    return Cost(seconds, 1.6 * itemsize * vectors * side + 8 * d * (8 * width + 2 * k) + 32 * vectors**2)
 
 
 def full(problem: Problem) -> Cost:

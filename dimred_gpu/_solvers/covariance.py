@@ -8,7 +8,7 @@ from .. import _backend as backend
 from .._backend import Array, namespace, place_of, to_host
 from .._summaries.moments import EPS64, Moments
 from .centred import Centred
-from .lanczos import WIDTH, Operator, largest_eigenpairs
+from .lanczos import Operator, block_width, largest_eigenpairs
 from .request import Columns, Request, Spectrum, along
 
 EIGH_ERROR = 8 * EPS64  # relative to the largest eigenvalue
@@ -16,17 +16,17 @@ _MATRIX_RTOL = 1e-9  # products with the matrix are cheap enough to converge ful
 
 
 def suits_lanczos(size: int, k: int | None) -> bool:
-    return k is not None and size >= 320 and 0 < k <= size // 16
+    return k is not None and 0 < k <= (size - 160) // 16
 
 
 def leading_eigenpairs(matrix: Array, k: int | None, seed: int) -> tuple[np.ndarray, Array]:
     """At least the k largest eigenvalues, descending, and their eigenvectors as rows."""
     xp, size = namespace(matrix), matrix.shape[0]
     if k is not None and suits_lanczos(size, k) and (trace := float(xp.linalg.trace(matrix))) > 0:
-        operator = Operator(
-            lambda Q: backend.times(matrix, None, Q / trace), size, np.float64, place_of(matrix), size**2
-        )
-        pairs = largest_eigenpairs(operator, k, _MATRIX_RTOL, EIGH_ERROR, size // WIDTH, seed)
+        place = place_of(matrix)
+        width = block_width(k, sparse=size < 1024, on_gpu=place.on_gpu)  # a small matrix stays in cache
+        operator = Operator(lambda Q: backend.times(matrix, None, Q / trace), size, np.float64, place, size**2, width)
+        pairs = largest_eigenpairs(operator, k, _MATRIX_RTOL, EIGH_ERROR, size // width // 2, seed)
         if pairs.converged:
             return pairs.values * trace, pairs.vectors.T
     values, vectors = backend.eigh(matrix)

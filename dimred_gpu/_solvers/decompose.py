@@ -142,8 +142,8 @@ def _by_lanczos(
     problem = problem_of(source, request, k)
     steps = _MOST_STEPS
     if others:  # give up once the next best solver would have finished
-        affordable = costs.estimates(problem)[others[0]].seconds / costs.lanczos_step(problem, k)
-        steps = min(steps, int(max(affordable, 1.5 * costs.expected_steps(k, source.sparse, problem.single))))
+        expected, each = costs.lanczos_steps(problem, k)
+        steps = min(steps, int(max(costs.estimates(problem)[others[0]].seconds / each, 1.5 * expected)))
     if problem.single and iterative.suits_float32(columns, request):
         spectrum = iterative.solve(source, columns, k, True, steps, request)
         if spectrum is None or _is_resolved(spectrum, columns, request):
@@ -215,7 +215,10 @@ def _finish(
 def _with_signs(components: Array) -> Array:
     """Make positive the first entry that is all but the largest, so that rounding cannot flip a tie."""
     xp = namespace(components)
-    sizes = xp.abs(components)
-    leading = sizes >= xp.max(sizes, axis=1, keepdims=True) * (1 - _SIGN_TOLERANCE)
-    first = xp.argmax(xp.astype(leading, xp.int8), axis=1, keepdims=True)
-    return components * xp.sign(xp.take_along_axis(components, first, axis=1))
+    highest, lowest = xp.max(components, axis=1), -xp.min(components, axis=1)
+    cutoffs = xp.maximum(highest, lowest) * (1 - _SIGN_TOLERANCE)
+    signs = xp.sign(highest - lowest)
+    if bool(xp.any(xp.minimum(highest, lowest) >= cutoffs)):
+        first = xp.argmax(xp.astype(xp.abs(components) >= cutoffs[:, None], xp.int8), axis=1, keepdims=True)
+        signs = xp.sign(xp.take_along_axis(components, first, axis=1))[:, 0]
+    return components * signs[:, None]

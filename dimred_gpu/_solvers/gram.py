@@ -17,10 +17,10 @@ _BLOCK_VALUES = 2**21
 
 def _row_products(data: Centred) -> tuple[Array, Array]:
     """A Aᵀ, and how far rounding may have moved each entry of its diagonal."""
-    xp, place, scale = data.xp, data.source.place, data.columns.scale
+    xp, place = data.xp, data.source.place
     X, weights = data.source.gathered()
     n, width = X.shape
-    factors = None if scale is None else 1 / (scale * scale)
+    factors = data.inverse_squared_scale()
     if isinstance(X, Sparse):
         products = backend.gram(
             backend.less_shift(move(X, place), data.shift, xp.float64).T, None, factors, xp.float64
@@ -34,12 +34,10 @@ def _row_products(data: Centred) -> tuple[Array, Array]:
             Z = Z if data.shift is None else backend.less_shift(Z, data.shift[part], xp.float64)
             products += backend.gram(Z.T, None, None if factors is None else factors[part], xp.float64)[1]
 
-    weights = xp.ones(n, dtype=xp.float64, device=products.device) if weights is None else move(weights, place)
-    noise = xp.linalg.diagonal(products) * weights * (16 * EPS64 / data.divisor)
-    shares = weights / data.columns.centre.weight
+    roots, shares = data.row_factors(weights)
+    noise = xp.linalg.diagonal(products) * roots**2 * (16 * EPS64)
     products -= (products @ shares)[:, None]
     products -= shares @ products
-    roots = xp.sqrt(weights / data.divisor)
     products *= roots[:, None]
     products *= roots
     return products, noise
@@ -63,4 +61,7 @@ def from_row_side(data: Centred, values: np.ndarray, errors: np.ndarray, vectors
             xp.zeros((0, data.source.width), device=vectors.device, dtype=xp.float64), len(values), seed
         )
     normalised = vectors[:, :found] / xp.astype(beside(np.sqrt(to_host(values[:found])), vectors), vectors.dtype)
-    return orthonormal_rows(data.transposed_times(normalised).T, len(values), seed)
+    rows = data.transposed_times(normalised).T
+    # Rounding bends a component towards a larger one by about error / variance; usually that is nothing.
+    is_orthonormal = (errors[:found] / values[:found]).max() < (1e-5 if vectors.dtype == xp.float32 else 1e-12)
+    return rows if is_orthonormal and found == len(values) else orthonormal_rows(rows, len(values), seed)

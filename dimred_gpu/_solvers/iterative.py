@@ -8,7 +8,7 @@ from .._backend import to_host
 from .._sources.base import Source
 from .centred import Centred
 from .gram import from_row_side
-from .lanczos import Operator, largest_eigenpairs
+from .lanczos import Operator, block_width, largest_eigenpairs
 from .request import Columns, Request, Spectrum
 
 _MARGIN = 0.7  # of the tolerance; the rest is left for rounding in the products
@@ -28,11 +28,12 @@ def solve(source: Source, columns: Columns, k: int, single: bool, most_steps: in
     data = Centred(source, columns, dtype)
     by_rows = source.rows < source.width
     operator = Operator(
-        data.gram_times if by_rows else data.covariance_times,
+        data.gram_operator() if by_rows else data.covariance_times,
         min(source.rows, source.width),
         dtype,
         source.place,
         2 * source.stored * (8 if source.sparse else 1),
+        block_width(k, source.sparse, source.place.on_gpu),
     )
     rounding = float(np.finfo(dtype).eps) * (2 if single else 16)
     rtol = _MARGIN * (request.tol or request.accuracy.rtol)

@@ -10,7 +10,6 @@ import numpy as np
 from .. import _backend as backend
 from .._backend import Array, Place, beside, move, namespace, own_threads, to_host
 
-WIDTH = 16
 # A small residual after a step or two may only mean that the start missed a variance just above the rest.
 _LEAST_STEPS = 4
 
@@ -24,6 +23,7 @@ class Operator(NamedTuple):
     place: Place
     cost: float
     """Multiply-adds for each vector, to weigh a step against a test for convergence."""
+    width: int
 
 
 class Eigenpairs(NamedTuple):
@@ -34,16 +34,21 @@ class Eigenpairs(NamedTuple):
     steps: int
 
 
-def capacity(size: int, k: int, width: int = WIDTH) -> int:
+def block_width(k: int, sparse: bool, on_gpu: bool) -> int:
+    """Wide blocks take fewer passes but more vectors in all, which pays only where a pass is bound by memory."""
+    return 16 if on_gpu or (k > 8 and not sparse) else 8
+
+
+def capacity(size: int, k: int, width: int) -> int:
     """The most vectors that the basis holds."""
-    wanted = max(k + 16 * width, min(6 * k, 2 * k + 32 * width))
+    wanted = max(k + 24 * width, min(5 * k, 2 * k + 512))
     return size if size < wanted + 2 * width else wanted
 
 
 def largest_eigenpairs(operator: Operator, k: int, rtol: float, atol: float, most_steps: int, seed: int) -> Eigenpairs:
     """The k largest, each with a residual of at most rtol λ + atol λ₁ if they converged."""
     random = np.random.default_rng(seed)
-    width = WIDTH
+    width = operator.width
     with own_threads():
         while True:
             pairs = _iterate(operator, k, min(width, operator.size), rtol, atol, most_steps, random)

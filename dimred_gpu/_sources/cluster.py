@@ -114,7 +114,7 @@ def merge_in_tree(parts: Sequence[Any], step: Step, starts: Any, client: Any, se
         from distributed.diagnostics.progressbar import TextProgressBar
 
         with redirect_stdout(sys.stderr):
-            TextProgressBar([future], complete=True)
+            TextProgressBar([future], scheduler=client.scheduler.address, complete=True)
     return future.result()
 
 

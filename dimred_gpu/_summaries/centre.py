@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _backend as backend
-from .._backend import Array, Matrix, Sparse, beside, namespace, to_host
+from .._backend import Array, Matrix, Sparse, beside, namespace
 
 _SAMPLE = 64
 # Jittered, so that rows which repeat with some period are not all caught in one phase.
@@ -66,9 +66,9 @@ def guess_shift(sample: Matrix, dtype: Any) -> Array | None:
     xp = namespace(backend.values_of(sample))
     if not isinstance(sample, Sparse):
         values = xp.astype(sample, xp.float64, copy=False)
-        mean = xp.mean(values, axis=0)
-        distances = xp.abs(values - mean)
-        if bool(xp.all(xp.abs(mean) <= 0.6 * xp.mean(distances, axis=0))):
+        sums = xp.sum(values, axis=0)
+        distances = xp.abs(values - sums / values.shape[0])
+        if bool(xp.all(xp.abs(sums) <= 0.6 * xp.sum(distances, axis=0))):
             return None
         return xp.astype(_nearest(values, distances), dtype)
     sums, squares = backend.column_squares(sample, None, None, xp.float64)
@@ -93,6 +93,6 @@ def shift_for(mean: Array, variances: Array, sparse: bool, dtype: Any) -> Array 
     """
     xp = namespace(mean)
     far = xp.abs(mean) > xp.sqrt((_SPARSE_REACH if sparse else _DENSE_REACH) * variances)
-    if not bool(to_host(xp.any(far))):
+    if not bool(xp.any(far)):
         return None
     return xp.astype(xp.where(far, mean, xp.zeros_like(mean)) if sparse else mean, dtype)

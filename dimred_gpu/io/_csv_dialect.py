@@ -199,11 +199,22 @@ def _has_header(path: str, rows: list[Row], options: Options) -> bool:
             raise _ambiguous_header(path, first)
     if numeric:
         return False
-    if options.label is not None and len(body) >= 20:
-        classes = Counter(row[int(options.label) - 1] for row in body)
-        if first[int(options.label) - 1] not in classes and min(classes.values()) >= 5:
-            raise _ambiguous_header(path, first)
+    if _stands_out(first, body, options):
+        raise _ambiguous_header(path, first)
     return not asked_names
+
+
+def _stands_out(first: Row, body: list[Row], options: Options) -> bool:
+    """In a table of words only: whether the first row's label never recurs, or its text is unlike the rest."""
+    classes = Counter(row[int(options.label) - 1] for row in body) if options.label else Counter()
+    if options.label and first[int(options.label) - 1] in classes:
+        return False
+    if classes and len(body) >= 20 and min(classes.values()) >= 5:
+        return True
+    if not options.text:
+        return False
+    is_phrase = [" " in row[int(options.text) - 1] for row in (first, *body)]
+    return not is_phrase[0] and 2 * sum(is_phrase) > len(body)
 
 
 def _counts_up(cells: Row) -> bool:

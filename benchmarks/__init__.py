@@ -1,0 +1,1 @@
+"""Our speed, accuracy and memory beside the peers, in one run. See `python -m benchmarks --help`."""

@@ -1,0 +1,26 @@
+"""The benchmark's cases build, and check their answers. Nothing here is timed."""
+
+import importlib
+from argparse import Namespace
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("suite", "keys"),
+    [
+        ("pca", ["200 8 2 f8  fit", "2000 64 10 f8  transform", "sparse 1,000 x 5,000 CSR 5 fit"]),
+        ("selection", ["200 1000 2 CSR fit", "200 1000 2 dense float32 fit_transform"]),
+        ("gpu", ["dense 2 256 32 f4 fit_transform", "host 128", "sparse 20", "selection 61188 20"]),
+    ],
+)
+def test_cases_give_right_answers(request, monkeypatch, suite, keys):
+    if suite == "gpu":
+        request.getfixturevalue("gpu")
+        monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # so that it is put back afterwards
+    cases = dict(importlib.import_module(f"benchmarks.{suite}").cases(Namespace(seed=0, scale=1e-4, newsgroups=None)))
+    for case in (cases[key]() for key in keys):
+        assert case.error(case.ours()) < 1e-4
+        for name, peer in case.peers.items():
+            if "stand-in" in name or name in ("bincount", "PCA"):
+                assert case.error(peer()) < 1e-3
