@@ -62,6 +62,8 @@ class Dataset:
     columns: np.ndarray | None
     """Column names, or None for text whose vocabulary is still to be found."""
     sparse: bool = False
+    single: bool = False
+    """Whether the files hold floats of 32 bits or less."""
     absent_is_zero: bool = False
     """Whether a column that these files never mention holds zeros, as with words."""
     vectorizer: Any = None

@@ -16,7 +16,7 @@ from ._errors import DataError, ParameterError
 from ._estimators.base import Model, Origin
 from ._estimators.pca import PCA
 from ._estimators.regression import PCRegression
-from ._estimators.selector import FeatureSelector
+from ._estimators.selector import FeatureSelector, read_only
 from ._settings import Settings
 from ._summaries import RECORDS
 from ._text.bag_of_words import BagOfWords
@@ -24,7 +24,7 @@ from ._text.bag_of_words import BagOfWords
 FORMAT = 1
 _KIND = "dimred-gpu model"
 _MODELS = {kind.__name__: kind for kind in (PCA, PCRegression, FeatureSelector)}
-_PRIVATE = ("_why_no_summary", "_threshold", "_is_vector")
+_PRIVATE = ("_why_no_summary", "_threshold", "_is_vector", "_target_names", "_column_labels")
 _NOT_SAVED = "it was saved without its statistics. Save it with statistics=True."
 
 
@@ -113,17 +113,19 @@ def _stored(model: Any, statistics: bool) -> Stored:
         state["_summary"] = model._summary
     elif model._summary is not None:
         state["_why_no_summary"] = _NOT_SAVED
-    if not statistics or getattr(model._summary, "counts", None) is state.get("counts_"):
+    table = getattr(model._summary, "counts", None)
+    if not statistics or (table is not None and table.shape == state["counts_"].shape):
         state.pop("counts_", None)  # it is the summary
-    if "_threshold" in state:
-        state["_threshold"] = _option(state["_threshold"])
     if "pca_" in state:
         state["pca_"] = _stored(state["pca_"], statistics=False)
     origin = model._origin
     vectorizer = origin.vectorizer and _stored_vectorizer(origin.vectorizer)
     state["_origin"] = (origin.single, origin.absent_is_zero, origin.roles, vectorizer)
     state["_output"] = getattr(model, "_sklearn_output_config", None)
-    return Stored(type(model).__name__, _option(model.get_params(deep=False)), state)
+    parameters = model.get_params(deep=False)
+    if isinstance(parameters.get("random_state"), np.random.RandomState):
+        parameters["random_state"] = None  # which is as random
+    return Stored(type(model).__name__, _option(parameters), state)
 
 
 def _stored_vectorizer(vectorizer: BagOfWords) -> Stored:
@@ -153,7 +155,7 @@ def _restored(stored: Stored, device: str | None, place: Any) -> Any:
     if "pca_" in state:
         state["pca_"] = _restored(state["pca_"], device, place)
     if "counts_" in model._results and hasattr(state.get("_summary"), "counts"):
-        state.setdefault("counts_", state["_summary"].counts)
+        state.setdefault("counts_", read_only(state["_summary"].counts))
     model.__dict__.update({"_summary": None, **state})
     model._publish(**{name: state[name] for name in model._results if name in state})
     if vectorizer:

@@ -26,6 +26,7 @@ MODELS = [PCA, FeatureSelector, lambda: PCRegression(1)]
         (np.array([["1.5", 2]] * 4, dtype=object), "holds text"),
         ([[1, 2], [3], [4], [5]], "differ in length"),
         ([[1, None]] * 4, "NaN in column 1, row 0"),
+        ([[1, {}]] * 4, "holds 'dict'"),
         (np.ma.masked_less(P, 0), "masked"),
         (pd.DataFrame({"a": Y, "name": list("wxyz")}), "not real numbers: 'name'"),
         (pd.DataFrame({"a": Y, "kind": pd.Categorical(Y)}), "not real numbers: 'kind'"),
@@ -120,6 +121,7 @@ def test_a_refused_batch_leaves_the_selector_as_it_was(backend):
         (FeatureSelector(class_weight={"zero": 2}), "class_weight"),
         (FeatureSelector(per_class="min"), "per_class"),
         (PCRegression(cv=1), "cv"),
+        (PCRegression(cv=[1, 2, 3]), "cv"),
         (PCRegression(cv=[([0, 1], [9])]), "cv"),
         (PCRegression(rule="least"), "rule"),
     ],
@@ -132,14 +134,25 @@ def test_bad_parameters(model, name):
 
 def test_bad_out():
     X, model = P.copy(), PCA().fit(P)
-    for out, cause in [(np.empty((4, 3)), "shape"), (np.empty((4, 2), int), "cannot hold"), (X, "shares memory")]:
+    for out, cause in [
+        (np.empty((4, 3)), "shape"),
+        *((np.empty((4, 2), dtype), "cannot hold") for dtype in (int, "f2")),
+        (X, "shares memory"),
+    ]:
         with pytest.raises(ParameterError, match=cause):
             model.transform(X, out=out)
 
 
-def test_overflow():
-    with pytest.raises(DataError, match="overflow"):
-        PCA().fit(P * 1e200)
+@pytest.mark.parametrize("scale", [1e200, 1e-170])
+def test_values_whose_squares_are_out_of_range(scale):
+    with pytest.raises(DataError, match="overflow or vanish"):
+        PCA().fit(P * scale)
+
+
+@pytest.mark.parametrize("layout", ["csc", "coo"])
+def test_a_copy_past_max_memory_is_refused(layout):
+    with pytest.raises(ParameterError, match="tocsr"):
+        PCA(max_memory="100kB").fit(scipy.sparse.random_array((20_000, 10), density=0.2, format=layout))
 
 
 def test_labels_that_are_identifiers_are_refused_at_once():

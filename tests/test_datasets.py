@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 import scipy.sparse
 from oracles import assert_promise, close, equal
 from samples import write_table, write_texts
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, PredefinedSplit
 from sklearn.pipeline import make_pipeline
 
@@ -180,4 +182,45 @@ def test_a_header_in_a_small_file_of_words_is_not_read_as_a_document(tmp_path):
     (path := tmp_path / "few.csv").write_text("topic,body\nsport,a late goal\nnews,the early vote\n")
     with pytest.raises(DataError, match="may be names or data"):
         read(path, label=1, text=2)
-    assert FeatureSelector().fit(read(path, label=1, text=2, header=True)).classes_.tolist() == ["news", "sport"]
+    assert FeatureSelector().fit(read(path, label="topic", text="body")).classes_.tolist() == ["news", "sport"]
+
+
+@pytest.mark.parametrize("suffix", ["npy", "parquet"])
+def test_rounding_in_float32_files_is_no_component(tmp_path, suffix):
+    X = np.random.default_rng(0).standard_normal((200, 2), np.float32) @ np.float32([[1, 0, 1], [0, 1, 1]])
+    np.save(tmp_path / "X.npy", X)
+    pl.DataFrame(X).write_parquet(tmp_path / "X.parquet")
+    model = PCA().fit(read(tmp_path / f"X.{suffix}"))
+    assert (model.explained_variance_[2], model.components_.dtype) == (0, np.float32)
+
+
+def test_regression_on_text_merges_by_word(tmp_path):
+    texts, y = ["aa bb", "bb", "aa aa", "cc bb", "cc", "dd aa cc", "dd"], [3.0, 2, 2, 5, 3, 9, 4]
+    frame = pl.DataFrame({"text": texts, "y": y, "z": y})
+    frame[:3].write_csv(tmp_path / "a.csv")
+    frame[3:].write_csv(tmp_path / "b.csv")
+    model = PCRegression(None).fit(read(tmp_path / "b.csv", text="text", label="y"))
+    model.partial_fit(read(tmp_path / "a.csv", text="text", label="y"))
+    close(model.coef_, LinearRegression().fit(CountVectorizer().fit_transform(texts).toarray(), y).coef_)
+    with pytest.raises(DataError, match="different columns"):
+        model.partial_fit(read(tmp_path / "a.csv", text="text", label="z"))
+
+
+def test_set_output_leaves_a_dataset_lazy(tmp_path):
+    paths, X, _ = write_table(tmp_path)
+    output = PCA(2).set_output(transform="pandas").fit_transform(read(paths, label="target"))
+    close(stacked(output), PCA(2).fit_transform(X))
+
+
+def test_files_that_could_be_misread(tmp_path):
+    (path := tmp_path / "years.csv").write_text(
+        "country,2019,2020\n" + "".join(f"c{i},{i % 7},{i % 5}\n" for i in range(30))
+    )
+    with pytest.raises(DataError, match="may be names or data"):
+        read(path)
+    (path := tmp_path / "stray.tsv").write_text("l\tt\n" + '0\t"he said\n1\tword\n0\tfive inch 5"\n1\tother\n' * 5)
+    with pytest.raises(DataError, match="could each be a row"):
+        read(path, text="t", label="l")
+    assert FeatureSelector().fit(read(path, text="t", label="l", quote="")).n_samples_ == 20
+    (path := tmp_path / "codes.csv").write_text("l,t\n01,aa\n1,bb\n2,cc\n")
+    assert FeatureSelector().fit(read(path, text="t", label="l")).classes_.tolist() == ["01", "1", "2"]

@@ -8,7 +8,8 @@ import scipy.sparse
 from backends import host
 from oracles import assert_promise, centred, close, correlated, documents
 
-from dimred_gpu import PCA, ConvergenceError
+from dimred_gpu import PCA, ConvergenceError, DataError
+from dimred_gpu._backend import cpu_sparse
 from dimred_gpu._solvers import costs, decompose
 
 SOLVERS = ["auto", "covariance_eigh", "gram_eigh", "lanczos", "full"]
@@ -157,3 +158,35 @@ def test_sparse_integer_types_do_not_wrap():
     assert_promise(PCA().fit(scipy.sparse.csr_array(counts.astype(np.uint8))), counts)
     twice = scipy.sparse.coo_array((np.uint8([200, 200, 1]), ([0, 0, 1], [0, 0, 0])))
     close(PCA().fit(twice).mean_, [200.5])
+
+
+@pytest.mark.parametrize("first", ["fit", "partial_fit"])
+def test_streaming_keeps_a_tiny_variance(backend, first):
+    random = np.random.default_rng(0)
+    starts = 1.7e9 + 3e7 * random.standard_normal(600)
+    X = np.column_stack([starts, starts + random.uniform(0, 10, 600)])
+    model = getattr(PCA(), first)(backend.array(X[:300])).partial_fit(backend.array(X[300:]))
+    close(model.explained_variance_, np.linalg.svd(centred(X), compute_uv=False) ** 2, rtol=1e-6)
+
+
+def test_float32_statistics_vouch_only_for_what_was_asked():
+    X = np.random.default_rng(0).standard_normal((20_000, 32), np.float32)
+    X[:, 1] = X[:, 0] + 1.5e-3 * X[:, 1]
+    assert_promise(PCA(2).merge(PCA(2).fit(X)), X)
+    with pytest.raises(DataError, match="float32 fit for fewer components"):
+        PCA().merge(PCA(2).fit(X)).transform(X)
+
+
+@pytest.mark.parametrize(("width", "kernel_pairs"), [(10, 2**25), (100, 2**25), (100, 0)])
+def test_long_sparse_sums_of_one_value_do_not_drift(width, kernel_pairs, monkeypatch):
+    monkeypatch.setattr(cpu_sparse, "_KERNEL_PAIRS", kernel_pairs)
+    X = 0.7 * np.eye(width)[np.minimum(np.arange(30_000) % 400, width - 1)] + 0.3 * (np.arange(width) < 3)
+    model = PCA(whiten=True).fit(scipy.sparse.csr_array(X))
+    assert_promise(model, X)
+    assert not model.transform(X)[:, -1].any()
+
+
+def test_transform_far_from_zero_in_float64():
+    X = correlated(500, 4, mean=1e12)
+    model = PCA().fit(X)
+    close(model.transform(X), centred(X) @ model.components_.T * 499**0.5, atol=1e-12)

@@ -172,3 +172,37 @@ def test_progress_goes_to_standard_error(capsys):
     shown = capsys.readouterr()
     assert not shown.out
     assert "rows" in shown.err
+
+
+def test_options_set_after_fit_do_not_undo_the_scaling():
+    model = PCA(standardize=True).fit(P)
+    expected = model.transform(P)
+    equal(model.set_params(standardize=False).transform(P), expected)
+
+
+def test_columns_in_another_order():
+    frame = pd.DataFrame(correlated(20, 3))
+    model = PCA().set_output(transform="pandas").fit(frame)
+    for method, data in [(model.transform, frame), (model.inverse_transform, model.transform(frame))]:
+        with pytest.raises(DataError, match="same order"):
+            method(data.iloc[:, ::-1])
+    named = frame.set_axis(list("abc"), axis=1)
+    assert_promise(PCA().fit(named[:9]).merge(PCA().fit(named[9:][list("cab")])), frame.to_numpy())
+
+
+def test_frames_from_any_backend(backend):
+    output = PCA().set_output(transform="polars").fit_transform(backend.array(P))
+    close(output.to_numpy(), P)
+
+
+def test_noise_variance_counts_weights_as_rows():
+    X = correlated(4, 6)
+    close(PCA(2).fit(X, sample_weight=[2] * 4).noise_variance_, reference(2).fit(np.vstack([X, X])).noise_variance_)
+
+
+def test_a_model_that_cannot_be_solved_yet_can_be_inspected():
+    model = PCA().partial_fit(P[:1])
+    assert not hasattr(model, "components_")
+    assert "PCA" in model._repr_html_()
+    with pytest.raises(DataError, match="Only 1 sample"):
+        _ = model.loadings_

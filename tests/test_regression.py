@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from backends import host
 from oracles import close, correlated, documents, equal
@@ -8,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from dimred_gpu import ParameterError, PCRegression
+from dimred_gpu import DataError, ParameterError, PCRegression
 from dimred_gpu._solvers import regression
 
 
@@ -107,3 +108,37 @@ def test_batches_and_merging(backend):
     close(merged.score(backend.array(X), y), expected.score(X, y))
     with pytest.raises(ParameterError, match="cross-validation needs all"):
         PCRegression().partial_fit(X, y)
+
+
+def nearly_collinear(kind):
+    random = np.random.default_rng(0)
+    if kind == "powers":
+        years = random.uniform(1990, 2020, 300)
+        return years[:, None] ** [1, 2, 3, 4], ((years - 2005) / 15) ** 4 + 0.01 * random.standard_normal(300)
+    starts, durations = 1.7e9 + 3e7 * random.standard_normal(300), random.uniform(0, 10, 300)
+    return np.column_stack([starts, starts + durations]), durations + 0.1 * random.standard_normal(300)
+
+
+@pytest.mark.parametrize("kind", ["powers", "timestamps"])
+def test_nearly_collinear_columns_keep_their_signal(backend, kind):
+    X, y = nearly_collinear(kind)
+    width = X.shape[1]
+    errors, predicted = [], None
+    for train, test in [*ms.KFold(5).split(X), (np.arange(300),) * 2]:
+        Z = StandardScaler().fit(X[train]).transform(X)
+        predicted = Z[test] @ np.linalg.lstsq(Z[train], y[train] - y[train].mean())[0] + y[train].mean()
+        errors.append(np.mean((predicted - y[test]) ** 2))
+    model = PCRegression(standardize=True).fit(backend.array(X), y)
+    assert model.n_components_ == width
+    close(host(model.cv_errors_)[:, -1], errors[:5], rtol=1e-4)
+    streamed = PCRegression(width, standardize=True).fit(backend.array(X[:100]), y[:100])
+    for rows in (slice(100, 101), slice(101, 300)):
+        streamed.partial_fit(backend.array(X[rows]), y[rows])
+    close(streamed.predict(X), predicted, atol=1e-4)
+
+
+def test_targets_in_another_order_are_refused():
+    X, y = problem(30, 3, targets=2)
+    frame = pd.DataFrame(y, columns=["a", "b"])
+    with pytest.raises(DataError, match="one order"):
+        PCRegression(2).partial_fit(X, frame).partial_fit(X, frame[["b", "a"]])

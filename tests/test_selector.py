@@ -1,3 +1,6 @@
+import contextlib
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -185,3 +188,22 @@ def test_cross_validated_k_equals_a_grid_search(backend, grouped):
     assert model.k_ == rungs[means >= means.max() - error][0]
     with pytest.raises(ParameterError, match="cross-validation needs all"):
         model.partial_fit(X, y)
+
+
+def test_a_frame_keeps_each_columns_dtype():
+    frame = pd.DataFrame({"flag": WORDS[:, 0] > 0, "big": WORDS[:, 1] * (2**60 + 1), "real": WORDS[:, 2] / 3})
+    pd.testing.assert_frame_equal(FeatureSelector(k=3).set_output(transform="pandas").fit_transform(frame, Y), frame)
+    with pytest.raises(ParameterError, match="another order"):
+        FeatureSelector(threshold=frame.mean()[::-1]).fit(frame, Y)
+
+
+def test_the_callers_arrays_and_the_models_state_stay_apart(backend):
+    threshold = backend.array(np.zeros(3))
+    model = FeatureSelector(threshold=threshold).partial_fit(backend.array(WORDS), Y)
+    with contextlib.suppress(ValueError):
+        model.counts_[...] = 0
+    equal(model.merge(FeatureSelector(threshold=0).fit(WORDS, Y)).counts_, [[2, 4, 0], [2, 0, 2]])
+    assert b"cupy" not in pickle.dumps(model)
+    threshold += 1
+    with pytest.raises(ParameterError, match="different thresholds"):
+        model.partial_fit(backend.array(WORDS), Y)

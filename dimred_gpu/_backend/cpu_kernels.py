@@ -208,13 +208,22 @@ def add_gram_times(
     store(out, len(out) - 1, sums)
 
 
+@_inline
+def _add_compensated(cells: Array, row: Any, column: Any, value: float) -> None:
+    """Kahan's sum: the second entry of a cell holds what rounding last took from the first."""
+    value += cells[row, column, 1]
+    total = cells[row, column, 0] + value
+    cells[row, column, 0], cells[row, column, 1] = total, value - (total - cells[row, column, 0])
+
+
 @_kernel
-def add_gram(data: Array, indices: Array, indptr: Array, weights: Any, share: int, shares: int, out: Array) -> None:
-    """Add to the rows of the upper triangle that are `share` modulo `shares`. Indices ascend."""
+def add_gram(data: Array, indices: Array, indptr: Array, weights: Any, share: int, shares: int, cells: Array) -> None:
+    """Add to the rows of the upper triangle that are `share` modulo `shares`, and to the sums in a last column."""
     for row in range(len(indptr) - 1):
         stop = uint64(indptr[row + 1])
         for left in range(uint64(indptr[row]), stop):
             if indices[left] % shares == share:
-                target, value = out[indices[left]], _weight(weights, row) * np.float64(data[left])
+                target, value = uint64(indices[left]), _weight(weights, row) * np.float64(data[left])
+                _add_compensated(cells, target, uint64(len(cells)), value)
                 for right in range(left, stop):
-                    target[uint64(indices[right])] += value * data[right]
+                    _add_compensated(cells, target, uint64(indices[right]), value * data[right])

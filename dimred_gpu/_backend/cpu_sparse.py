@@ -78,25 +78,27 @@ def _share_by_values(X: Sparse, work: Callable[[int, int], Result], most: float 
 
 
 def gram(X: Sparse, weights: np.ndarray | None, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
+    """A value that repeats down a column rounds the same way every time, so these sums carry extra digits."""
     n, width = X.shape
     pairs = np.square(np.diff(X.indptr), dtype=float).sum()
-    sums = transposed_times(X, np.ones((n, 1)) if weights is None else weights[:, None])[:, 0]
-    if 40 * pairs > n * width**2:  # BLAS is about that much faster for each product
-        total, rows = np.zeros((width, width)), max(width, 2**20 // width)
+    if 60 * pairs > n * width**2:  # BLAS is about that much faster for each product
+        sums, total, rows = np.zeros(width), np.zeros((width, width)), max(width, 2**20 // width)
         for start in range(0, n, rows):
             stop = min(start + rows, n)
             part = None if weights is None else weights[start:stop]
-            total += cpu.gram(to_dense(X.rows(start, stop), float), None, part, np.float64)[1]
+            add_up([(sums, total), cpu.gram(to_dense(X.rows(start, stop), float), None, part, np.float64)])
         return sums, total
     if pairs < _KERNEL_PAIRS:
-        matrix = _cast(X, float)
+        matrix = _cast(X, np.longdouble)
         weighted = matrix if weights is None else scipy.sparse.diags_array(np.sqrt(weights)) @ matrix
-        return sums, (weighted.T @ weighted).toarray(order="C")
-    X, total, add_gram = _canonical(X), np.zeros((width, width)), kernels().add_gram
+        sums = matrix.T @ (np.ones(n) if weights is None else weights)
+        return sums.astype(float), (weighted.T @ weighted).astype(float).toarray(order="C")
+    X, cells, add_gram = _canonical(X), np.zeros((width, width + 1, 2)), kernels().add_gram
     with own_threads() as threads:
-        share_out(lambda share, _: add_gram(*X[:3], weights, share, threads, total), threads, threads)
+        share_out(lambda share, _: add_gram(*X[:3], weights, share, threads, cells), threads, threads)
+    total = cells[:, :-1, 0].copy()
     total += np.triu(total, 1).T
-    return sums, total
+    return cells[:, -1, 0].copy(), total
 
 
 def column_squares(X: Sparse, weights: np.ndarray | None, dtype: Any) -> tuple[np.ndarray, np.ndarray]:

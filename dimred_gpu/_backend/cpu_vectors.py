@@ -8,11 +8,13 @@ from __future__ import annotations
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 from .compiled import LANES
+
+intrinsic: Any = extending.intrinsic  # its annotations count the typing context as an argument
 
 
 class _Vector(types.Type):

@@ -87,10 +87,6 @@ def _started(model: Any, k: Any, is_alone: bool) -> Any:
 
 def _added(merged: Any, model: Any, path: str) -> Any:
     merged.merge(model)
-    # Formats that have no column names all call theirs "label".
-    labels = {one._origin.roles.get("label", "label") for one in (merged, model)} - {"label"}
-    if len(labels) > 1 and type(merged)._read_y is not None:
-        raise DataError(f"The models predict different columns, {' and '.join(map(repr, sorted(labels)))}.")
     ours, theirs = merged.get_params(), model.get_params()
     ignored = (merged._k_parameter, "verbose", "max_memory", "cv", "rule", "svd_solver")
     if differing := [name for name in ours if name not in ignored and repr(ours[name]) != repr(theirs[name])]:

@@ -10,7 +10,7 @@ import numpy as np
 from .. import _backend as backend
 from .._backend import Array, is_array, move, namespace, place_of, to_host, working_on
 from .._dataset import Batch, Dataset
-from .._errors import ParameterError
+from .._errors import DataError, ParameterError
 from .._inputs.sparse import like_original
 from .._settings import Settings
 from .._sources import is_dask
@@ -39,7 +39,9 @@ def apply_lazily(mapping: Mapping, dataset: Dataset, settings: Settings, names: 
         means = mapping.mean if is_centred else PartSource(dataset, settings).gaps().means  # type: ignore[attr-defined]
     function = partial(_to_batch, mapping, settings._replace(verbose=False), means)
     sparse = dataset.sparse and not isinstance(mapping, Projection) and mapping.shape != ()
+    single = dataset.single and not getattr(mapping, "returns_float64", mapping.shape == ())
     changes = {
+        "single": single,
         "columns": names,
         "sparse": sparse,
         "absent_is_zero": False,
@@ -69,9 +71,9 @@ def _checked_out(out: Any, X: Any, shape: tuple[int, ...], dtype: Any) -> Array:
         raise ParameterError(f"out must be an array of shape {shape}, not {getattr(out, 'shape', type(out))}.")
     target = move(out, place_of(out).for_computing)
     xp = namespace(target)
-    holds = target.dtype == dtype or xp.isdtype(target.dtype, "real floating")
-    if not holds and not (xp is np and np.can_cast(dtype, target.dtype)):
-        raise ParameterError(f"out has dtype {target.dtype}, which cannot hold {dtype} results.")
+    holds = target.dtype in (dtype, xp.float32, xp.float64) or (xp is np and np.can_cast(dtype, target.dtype))
+    if not holds or str(out.dtype).endswith("bfloat16"):  # that would be filled through a copy
+        raise ParameterError(f"out has dtype {out.dtype}, which cannot hold {dtype} results.")
     if isinstance(target, np.ndarray):
         if not target.flags.writeable:
             raise ParameterError("out is read-only. Pass an array, or a memmap opened with mode 'w+' or 'r+'.")
@@ -110,7 +112,10 @@ def _to_array(mapping: Mapping, settings: Settings, X: Any, out: Any = None) -> 
         if piece is not window:
             piece = move(backend.to_dense(piece, piece.dtype), target)
             with working_on(target):
-                result[rows, ...] = namespace(piece).astype(piece, result.dtype, copy=False)
+                cast = namespace(piece).astype(piece, result.dtype, copy=False)
+                if cast is not piece and not backend.all_finite(cast):
+                    raise DataError(f"The results are too large for {result.dtype}. Use float64, or rescale the data.")
+                result[rows, ...] = cast
 
     in_place = has_views and result.dtype == dtype and not (source.sparse and mapping.dtype_for(source) is None)
     source.each_block(visit, row_bytes + (0 if in_place else 16 * int(np.prod(mapping.shape))))

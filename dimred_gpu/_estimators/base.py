@@ -17,7 +17,7 @@ from .._backend import HOST, Place, move, place_of, to_host, working_on
 from .._backend.places import map_arrays
 from .._dataset import Dataset
 from .._errors import DataError, ParameterError
-from .._inputs.matrix import as_matrix, origin_of
+from .._inputs.matrix import as_matrix, is_frame, listed, origin_of
 from .._settings import Settings
 from .._sources import is_dask, source_of
 from .._sources.base import ReadTargets, Source
@@ -44,6 +44,10 @@ class Origin(NamedTuple):
 
 class Unavailable(ParameterError, AttributeError):
     """Both, so that `hasattr` is false and a caller is still told why."""
+
+
+class Unsolvable(DataError, AttributeError):
+    """The same, for a result that the data so far cannot give."""
 
 
 class streaming:
@@ -74,6 +78,7 @@ class Model(BaseEstimator):
     _read_y: ClassVar[ReadTargets | None] = None
     _heavy: ClassVar[bool] = True
     _origin: Origin
+    get_feature_names_out: Callable[..., np.ndarray]
     _summary: Any
     """None if the model cannot take more data; `_why_no_summary` then says why."""
     _why_no_summary: str
@@ -130,7 +135,7 @@ class Model(BaseEstimator):
         opened: Any = source
         if source.width is None and self._needs_vocabulary():
             source = source.settled()
-        self._origin = Origin(HOST, False, opened.dataset.absent_is_zero, dict(X.roles), X.vectorizer)
+        self._origin = Origin(HOST, X.single, opened.dataset.absent_is_zero, dict(X.roles), X.vectorizer)
         if source.names is not None:
             self._name_columns(source.names)
         return source
@@ -156,6 +161,12 @@ class Model(BaseEstimator):
             self.n_features_in_ = X.shape[1]
         elif has_names or X.shape[1] != self.n_features_in_:
             validate_data(self, X, reset=reset, skip_check_array=True)
+        # scikit-learn only remembers labels that are strings.
+        labels = list(map(str, X.columns)) if is_frame(X) and not hasattr(self, "feature_names_in_") else None
+        if reset:
+            self._column_labels = labels
+        else:
+            _check_order(labels, self.__dict__.get("_column_labels"))
 
     def _keep(self, summary: Any) -> None:
         """Hold a new summary, and leave solving until a result is read."""
@@ -182,12 +193,18 @@ class Model(BaseEstimator):
 
     def __getattr__(self, name: str) -> Any:
         state = self.__dict__
-        if name in ("partial_fit", "merge"):  # Python has swallowed the reason
-            self._check_not_cross_validated()
+        if isinstance(descriptor := getattr(type(self), name, None), property) or name in ("partial_fit", "merge"):
+            # Python has swallowed the reason why it failed, so ask again.
+            return descriptor.__get__(self) if isinstance(descriptor, property) else self._check_not_cross_validated()
         is_result = name in self._results or (name in _COLUMNS and isinstance(state.get("_summary"), Named))
         if is_result and state.get("_solved") is False:
-            self._solve_summary()
+            try:
+                self._solve_summary()
+            except (DataError, ParameterError) as error:
+                raise (Unsolvable if isinstance(error, DataError) else Unavailable)(*error.args) from None
             return getattr(self, name)
+        if name == "counts_" and state.get("_solved") and state["_summary"] is None:
+            raise Unavailable(f"This selector has no counts: {self._why_no_summary}")
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)
 
     def _check_not_cross_validated(self) -> None:
@@ -239,12 +256,28 @@ class Model(BaseEstimator):
                 return self
             ours = self._continued()
             _check_tokens(self._origin.vectorizer, other._origin.vectorizer)
-            if isinstance(ours, Named) or isinstance(theirs, Named) or not self._has_columns_of(other):
-                ours, theirs = self._by_name(), other._by_name()
-            elif not other._origin.absent_is_zero:
-                self._origin = self._origin._replace(absent_is_zero=False)
-            self._keep(_merged(ours, theirs))
+            self._check_label(other)
+            is_named = isinstance(ours, Named) or isinstance(theirs, Named)
+            is_open = self._origin.absent_is_zero and other._origin.absent_is_zero
+            if not is_named and self._has_columns_of(other):
+                self._keep(_merged(ours, theirs))
+            elif is_open:
+                self._keep(self._by_name().merge(other._by_name()))
+            elif not is_named and set(self._names_in()) == set(other._names_in()):
+                self._keep(self._by_name().merge(other._by_name()).summary)
+            else:
+                raise DataError(
+                    "The two sets of data differ in their columns. Fit both on the same columns; for text, on one "
+                    "fixed vocabulary or with no min_df and max_df."
+                )
+            self._origin = self._origin._replace(absent_is_zero=is_open)
         return self
+
+    def _check_label(self, other: Self) -> None:
+        # Formats that have no column names all call theirs "label".
+        labels = {model._origin.roles.get("label", "label") for model in (self, other)} - {"label"}
+        if len(labels) > 1 and type(self)._read_y is not None:
+            raise DataError(f"The models predict different columns, {' and '.join(map(repr, sorted(labels)))}.")
 
     def _has_columns_of(self, other: Self) -> bool:
         ours, theirs = (model.__dict__.get("feature_names_in_") for model in (self, other))
@@ -254,11 +287,6 @@ class Model(BaseEstimator):
     def _by_name(self) -> Named:
         if isinstance(self._summary, Named):
             return self._summary
-        if not self._origin.absent_is_zero:
-            raise DataError(
-                "The two sets of data differ in their columns, or in the order of them. Fit both on the same "
-                "columns; for text, on one fixed vocabulary or with no min_df and max_df."
-            )
         import polars as pl
 
         return Named(pl.Series(self.feature_names_in_.tolist(), dtype=pl.String), self._summary)
@@ -280,6 +308,17 @@ class Model(BaseEstimator):
         else:
             self._check_columns(X)
         return apply(mapping, X, settings, out)
+
+    def _apply_inverse(self, mapping: RowMapping, X: Any, settings: Settings) -> Any:
+        """Apply a mapping to rows that have the columns of this transformer's output."""
+        names = self.get_feature_names_out()
+        if isinstance(X, Dataset):
+            return apply_lazily(mapping, lined_up(X, names), settings, self._names_in())
+        width = (X if is_dask(X) else as_matrix(X)).shape[1]
+        if width != len(names):
+            raise DataError(f"X has {width} columns, but transform gives {len(names)}.")
+        _check_order(list(map(str, X.columns)) if hasattr(X, "columns") else None, names.tolist())
+        return apply(mapping, X, settings)
 
     def _lined_up(self, dataset: Dataset) -> Dataset:
         _check_tokens(self._origin.vectorizer, dataset.vectorizer)
@@ -319,7 +358,7 @@ class Model(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """GPU arrays go to the host, so that a pickle loads without CuPy."""
         state = dict(super().__getstate__())
-        for name in state.keys() & {*self._results, "_summary"}:
+        for name in state.keys() & {*self._results, "_summary", "threshold"}:
             state[name] = map_arrays(lambda x: to_host(x) if place_of(x).on_gpu else x, state[name])
         if "_origin" in state and self._origin.place.on_gpu:
             state["_origin"] = self._origin._replace(place=HOST)
@@ -327,7 +366,7 @@ class Model(BaseEstimator):
 
 
 def _place_of_summary(summary: Any) -> Place:
-    return HOST if isinstance(summary, Named) else place_of(summary[2 if hasattr(summary, "counts") else 1])
+    return place_of(summary.counts if hasattr(summary, "counts") else summary.noise)
 
 
 def _merged(ours: Any, theirs: Any) -> Any:
@@ -336,6 +375,11 @@ def _merged(ours: Any, theirs: Any) -> Any:
     place = _place_of_summary(ours)
     with working_on(place):
         return merge(ours, move(theirs, place))
+
+
+def _check_order(given: list[str] | None, expected: list[str] | None) -> None:
+    if given and expected and given != expected and set(given) == set(expected):
+        raise DataError(f"The columns of X must be in the same order as the model's: {listed(expected)}.")
 
 
 def _holds_texts(X: Any) -> bool:

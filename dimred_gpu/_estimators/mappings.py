@@ -35,6 +35,7 @@ class Projection(NamedTuple):
     matrix: Array
     mean: Array | None = None
     variances: Array | None = None
+    mean_rounding: Array | None = None
     bias: Array | None = None
     works_in_float64: bool = False
     returns_float64: bool = False
@@ -56,7 +57,8 @@ class Projection(NamedTuple):
         if mean is not None and M.shape[1]:
             # What the shift leaves of the mean, its rounding included, comes off after the product.
             shift = shift_for(mean, variances, source.sparse, dtype)
-            rest = xp.astype(mean if shift is None else mean - xp.astype(shift, xp.float64), dtype)
+            rest = mean if shift is None else mean - xp.astype(shift, xp.float64)
+            rest = xp.astype(rest + move(self.mean_rounding, source.place), dtype)
             rest = backend.transposed_times(M, None, rest[:, None])[:, 0]
             offset = rest if offset is None else offset + rest
         offset = None if offset is None else xp.astype(offset, dtype)

@@ -11,8 +11,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._backend import Array, beside, move, namespace, place_of, to_host, working_on
 from .._dataset import Dataset
-from .._errors import DataError
-from .._inputs.matrix import as_matrix
 from .._inputs.parameters import is_among, is_count, is_share, require, require_choice, require_flag
 from .._solvers.decompose import Decomposition, decompose, from_summary, require_covariance
 from .._solvers.lanczos import orthonormal_rows
@@ -20,16 +18,16 @@ from .._solvers.likelihood import Gaussian
 from .._solvers.request import Accuracy, Request
 from .._sources import is_dask
 from .._sources.base import Source
-from .._sources.parts import lined_up
-from .._summaries.moments import factor_of, scatter_of
-from .applying import apply, apply_lazily
+from .._summaries.moments import factor_of, summary_of
 from .base import Model
+from .frames import ready_for_frame, with_frames
 from .mappings import LogDensity, Projection
 
 _SOLVERS = ("auto", "covariance_eigh", "gram_eigh", "lanczos", "full", "arpack", "randomized")
 _FLOAT32_SPREAD = 1e-5  # smaller variances than this share of the largest drown in float32 products
 
 
+@with_frames
 class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     """Principal component analysis of dense or sparse data, of any shape and size.
 
@@ -73,7 +71,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     _k_parameter = "n_components"
     _results = (
         "components_", "explained_variance_", "explained_variance_ratio_", "singular_values_", "mean_", "var_",
-        "scale_", "noise_variance_", "n_components_", "n_samples_", "solver_", "_precise_components",
+        "scale_", "noise_variance_", "n_components_", "n_samples_", "solver_", "_precise_components", "_mean_rounding",
     )  # fmt: skip
 
     def __init__(
@@ -116,13 +114,15 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         check_is_fitted(self)
         with working_on(self._origin.place):
             components, variances, scale, mean, spread = self._computable()
-            matrix = components.T
-            if self.standardize:
-                matrix = matrix / scale[:, None]
+            xp = namespace(components)
+            matrix = components.T if bool(xp.all(scale == 1)) else components.T / scale[:, None]
             if self.whiten:
                 matrix = matrix * beside(_inverse_roots(to_host(variances)), matrix)
-        projection = Projection(matrix, mean, spread, works_in_float64=self._precise_components is not None)
-        return self._apply(projection, X, self.get_feature_names_out, out)
+        projection = Projection(
+            matrix, mean, spread, self._mean_rounding, works_in_float64=self._precise_components is not None
+        )
+        coordinates = self._apply(projection, X, self.get_feature_names_out, out)
+        return ready_for_frame(self, coordinates)
 
     def inverse_transform(self, X: Any) -> Any:
         """The points, in the original units, that have these coordinates."""
@@ -131,13 +131,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
             components, variances, scale, mean, _ = self._computable()
             xp = namespace(components)
             matrix = components * scale * xp.sqrt(variances)[:, None] if self.whiten else components * scale
-        projection = Projection(matrix, bias=mean)
-        if isinstance(X, Dataset):
-            return apply_lazily(projection, lined_up(X, self.get_feature_names_out()), self._settings, self._names_in())
-        width = (X if is_dask(X) else as_matrix(X)).shape[1]
-        if width != self.n_components_:
-            raise DataError(f"X has {width} columns, but the model has {self.n_components_} components.")
-        return apply(projection, X, self._settings)
+        return self._apply_inverse(Projection(matrix, bias=mean), X, self._settings)
 
     @property
     def loadings_(self) -> Array:
@@ -235,7 +229,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         # Always in float64: once a batch has gone, there is no stepping up.
         if self.svd_solver == "full":
             return source.reduce(factor_of, row_bytes=24 * source.width)
-        return source.reduce(scatter_of)
+        k: Any = self.n_components
+        return source.reduce(summary_of, int(k) if is_count(k) else source.width if k in (None, "mle") else 1)
 
     def _solve(self, summary: Any) -> None:
         self._adopt(from_summary(summary, self._request()), keep_summary=False)
@@ -245,6 +240,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         k = 0 if self.n_components == 0 else len(model.variances)
         variances, components = model.variances[:k], model.components[:k, :]
         remainder = model.remainder + float(model.variances[k:].sum())
+        directions = min(max(columns.centre.rows, columns.centre.weight), columns.variances.shape[0])
         is_spread = variances[variances > 0].min(initial=np.inf) < _FLOAT32_SPREAD * model.variances[0]
         precise = self._origin.single and is_spread and components.dtype == xp.float64
         with working_on(place_of(components)):
@@ -255,9 +251,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
                 explained_variance_ratio_=variances / (columns.total or 1),
                 singular_values_=np.sqrt(variances * (columns.centre.weight - 1)),
                 mean_=columns.centre.mean,
+                _mean_rounding=columns.centre.rounding,
                 var_=columns.variances,
                 scale_=xp.ones_like(columns.variances) if columns.scale is None else columns.scale,
-                noise_variance_=remainder / (columns.most - k) if k < columns.most else 0.0,
+                noise_variance_=remainder / (directions - k) if k < directions else 0.0,
                 n_components_=k,
                 n_samples_=columns.centre.weight,
                 solver_=model.solver,

@@ -14,6 +14,7 @@ from .._backend import beside, move, namespace, to_host, working_on
 from .._cuts import one_standard_error_cut
 from .._dataset import Dataset
 from .._errors import DataError
+from .._inputs.matrix import listed
 from .._inputs.parameters import is_among, is_count, is_share, require, require_choice, require_flag
 from .._inputs.targets import as_targets
 from .._solvers import regression
@@ -22,7 +23,7 @@ from .._solvers.request import Accuracy, Columns, Request
 from .._sources import is_dask
 from .._sources.base import Source
 from .._sources.folds import check_folds, splits_of
-from .._summaries.moments import Moments, joint_scatter_of
+from .._summaries.moments import Summary, joint_summary_of
 from .base import Model, streaming
 from .mappings import Projection
 from .pca import PCA, no_scatter
@@ -65,6 +66,7 @@ class PCRegression(RegressorMixin, Model):
     _read_y = as_targets
     _results = ("n_components_", "cv_errors_", "coef_", "intercept_", "pca_", "_y_mean")
     _is_vector: bool
+    _target_names: list[str] | None
 
     def __init__(
         self,
@@ -91,7 +93,7 @@ class PCRegression(RegressorMixin, Model):
         """Fit one target or several. `groups` goes to the splitter; a Dataset brings its own y."""
         with self._all_or_nothing():
             source = self._start(X, y, sample_weight)
-            self._is_vector = _is_vector(y)
+            self._is_vector, self._target_names = _is_vector(y), _target_names(y)
             is_cv = is_among(self.n_components, ["cv"])
             if source.sparse or (is_cv and not is_count(self.cv)):
                 source = source.settled()
@@ -121,7 +123,7 @@ class PCRegression(RegressorMixin, Model):
             k = 1 + (one_standard_error_cut(errors) if self.rule == "one_se" else int(errors.mean(axis=0).argmin()))
             self._publish(cv_errors_=errors)
         if by_covariance:
-            joint = joint or source.reduce(joint_scatter_of, row_bytes=32)
+            joint = joint or source.reduce(joint_summary_of, row_bytes=32)
             self._summary = joint
             self._solve(joint, k, source)
         else:
@@ -132,21 +134,22 @@ class PCRegression(RegressorMixin, Model):
     @streaming
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a batch of any size. The model is that of one `fit`, and is solved when it is next read."""
-        is_first = not self.__sklearn_is_fitted__()
-        self._partial_fit(X, y, sample_weight)
-        if is_first:
-            self._is_vector = _is_vector(y)
-        return self
+        with self._all_or_nothing():
+            self._check_targets(_is_vector(y), _target_names(y))
+            return self._partial_fit(X, y, sample_weight)
 
     def predict(self, X: Any) -> Any:
         check_is_fitted(self)
         arrays = (self.coef_, self.pca_.mean_, self.pca_.var_, self._y_mean)
         coef, mean, variances, y_mean = move(arrays, self._origin.place.for_computing)
-        projection = Projection(coef if coef.ndim == 1 else coef.T, mean, variances, y_mean, True, True)
+        projection = Projection(
+            coef if coef.ndim == 1 else coef.T, mean, variances, self.pca_._mean_rounding, y_mean, True, True
+        )
         return self._apply(projection, X, self._names_out)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R², averaged over the targets."""
+        self._source(X, y, sample_weight)  # checks y and the weights as fit does
         predicted = self.predict(X)
         if isinstance(predicted, Dataset):
             predicted, y = (np.concatenate(blocks) for blocks in zip(*predicted, strict=True))
@@ -176,21 +179,24 @@ class PCRegression(RegressorMixin, Model):
     def _request(self, k: Any) -> Request:
         # A coefficient divides by its variance, so even small variances are wanted to many digits.
         k = int(k) if is_count(k) else float(k) if is_share(k) else k
-        return Request(k, bool(self.standardize), self._origin.single, Accuracy.promised(False, 1e-8))
+        return Request(k, bool(self.standardize), self._origin.single, Accuracy.promised(False, 1e-7))
 
     def _summarise(self, source: Source) -> Any:
         require_covariance(
             source, self._request(None), "partial_fit keeps that matrix; call fit with all the rows instead."
         )
-        return source.reduce(joint_scatter_of, row_bytes=32)
+        return source.reduce(joint_summary_of, row_bytes=32)
 
     def _check_mergeable(self, other: Self) -> None:
-        self.__dict__.setdefault("_is_vector", other.__dict__.get("_is_vector", True))
+        self._check_targets(other._is_vector, other._target_names)
 
-    def _by_name(self) -> Any:
-        raise DataError("The two sets of data differ in their columns, or in the order of them. Fit both on the same.")
+    def _check_targets(self, is_vector: bool, names: list[str] | None) -> None:
+        self.__dict__.setdefault("_is_vector", is_vector)
+        known = self.__dict__.setdefault("_target_names", names)
+        if known and names and known != names:
+            raise DataError(f"The targets were {listed(known)}, and are now {listed(names)}. Keep them in one order.")
 
-    def _solve(self, joint: Moments | None, k: Any = "as set", source: Source | None = None) -> None:
+    def _solve(self, joint: Summary | None, k: Any = "as set", source: Source | None = None) -> None:
         request = self._request(self.n_components if k == "as set" else k)
         if joint is None:
             Columns.of(None, request)
@@ -218,6 +224,10 @@ class PCRegression(RegressorMixin, Model):
         tags.target_tags.multi_output = True
         tags.regressor_tags.poor_score = True  # few components are not meant to fit every problem
         return tags
+
+
+def _target_names(y: Any) -> list[str] | None:
+    return list(map(str, y.columns)) if hasattr(y, "columns") else None
 
 
 def _is_vector(y: Any) -> bool:

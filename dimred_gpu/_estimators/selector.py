@@ -12,11 +12,11 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._backend import to_host, working_on
+from .._backend import Array, namespace, to_host, working_on
 from .._cuts import one_standard_error_cut
 from .._dataset import Dataset
-from .._errors import DataError, Notice, ParameterError
-from .._inputs.matrix import as_matrix
+from .._errors import Notice, ParameterError
+from .._inputs.matrix import is_frame
 from .._inputs.parameters import is_among, is_count, is_number, is_share, require, require_choice
 from .._inputs.targets import as_labels
 from .._scores import check_alpha
@@ -27,15 +27,15 @@ from .._selection.table import Criterion, Table, UsersCriterion, check_class_wei
 from .._sources import is_dask
 from .._sources.base import Source
 from .._sources.folds import check_folds, splits_of
-from .._sources.parts import lined_up
 from .._summaries import ClassCounts
-from .applying import apply, apply_lazily
 from .base import Model, streaming
+from .frames import frame_library, ready_for_frame, with_frames
 from .mappings import Reinsertion, Selection
 
 _RESELECTABLE = {"criterion", "k", "alpha", "min_df", "class_weight", "per_class"}
 
 
+@with_frames
 class FeatureSelector(SelectorMixin, Model):
     """Keep the features whose presence says most about the class.
 
@@ -122,7 +122,7 @@ class FeatureSelector(SelectorMixin, Model):
             source = source.settled() if is_cv else source
             with working_on(source.place):
                 self._keep(count(source, self.threshold))
-                self._threshold = self.threshold
+                self._threshold = _remembered(self.threshold)
                 if is_cv:
                     self._solve(
                         self._summary,
@@ -158,21 +158,19 @@ class FeatureSelector(SelectorMixin, Model):
     def transform(self, X: Any, *, out: Any = None) -> Any:
         """The kept columns in their original order, with X's dtype and sparsity, or written to `out`."""
         check_is_fitted(self)
-        return self._apply(Selection(self._kept()), X, self.get_feature_names_out, out, moves=False)
+        kept = self._kept()
+        selected = self._apply(Selection(kept), X, self.get_feature_names_out, out, moves=False)
+        if out is None and is_frame(X) and type(X).__module__.partition(".")[0] == frame_library(self):
+            return X.iloc[:, kept] if hasattr(X, "iloc") else X[:, kept]  # each column keeps its own dtype
+        is_tensor = out is None and hasattr(X, "bfloat16")  # a dtype that is computed on as float32
+        return ready_for_frame(self, selected.to(X.dtype) if is_tensor else selected)
 
     def inverse_transform(self, X: Any) -> Any:
         """X with columns of zeros where features were removed."""
         check_is_fitted(self)
-        mapping, settings = (
-            Reinsertion(self._kept(), self.n_features_in_),
-            self._settings._replace(device=None),
+        return self._apply_inverse(
+            Reinsertion(self._kept(), self.n_features_in_), X, self._settings._replace(device=None)
         )
-        if isinstance(X, Dataset):
-            return apply_lazily(mapping, lined_up(X, self.get_feature_names_out()), settings, self._names_in())
-        width = (X if is_dask(X) else as_matrix(X)).shape[1]
-        if width != self.k_:
-            raise DataError(f"X has {width} columns, but the selector keeps {self.k_}.")
-        return apply(mapping, X, settings)
 
     def top_features(self, n: int = 10) -> np.ndarray:
         """The names of the n best features, best first."""
@@ -207,18 +205,21 @@ class FeatureSelector(SelectorMixin, Model):
 
     def _check_threshold(self, threshold: Any) -> None:
         """Counts only add up if presence meant the same in all of them."""
-        counted_with = self.__dict__.setdefault("_threshold", threshold)
+        counted_with = self.__dict__.setdefault("_threshold", _remembered(threshold))
         if is_mean(threshold) or is_mean(counted_with):
             raise ParameterError(
                 "threshold='mean' needs all the rows at once, so its counts cannot be added to. Pass the column "
                 "means themselves as threshold."
             )
-        if not np.array_equal(to_host(threshold), to_host(counted_with)):
+        threshold = _remembered(threshold)
+        if len({np.shape(threshold), np.shape(counted_with)} - {()}) > 1 or np.any(threshold != counted_with):
             raise ParameterError("These counts were made with different thresholds, so they cannot be added.")
 
     def _check_mergeable(self, other: Self) -> None:
         self._check_threshold(self.threshold)
         self._check_threshold(other._threshold)
+        if self._threshold is not None and np.any(self._threshold < 0) and self.__sklearn_is_fitted__():
+            self._origin = self._origin._replace(absent_is_zero=False)  # an unseen word would count as present
 
     def _summarise(self, source: Source) -> Any:
         with working_on(source.place):
@@ -265,9 +266,9 @@ class FeatureSelector(SelectorMixin, Model):
             impurity_=table.impurity(ranking.scores if is_gain else None),
             order_=ranking.order,
             k_=min(int(k), ranking.allowed) if is_count(k) else ranking.allowed if k == "all" else ranking.cut(k),
-            classes_=table.summary.classes,
-            class_sizes_=table.summary.sizes,
-            counts_=table.summary.counts,
+            classes_=read_only(table.summary.classes),
+            class_sizes_=read_only(table.summary.sizes),
+            counts_=read_only(table.summary.counts),
             n_samples_=summary.weight,
             **({} if ranking.class_scores is None else {"class_scores_": ranking.class_scores}),
         )
@@ -276,3 +277,16 @@ class FeatureSelector(SelectorMixin, Model):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+def read_only(array: Array) -> Array:
+    """Part of a summary, in a form through which a user cannot change it."""
+    if not isinstance(array, np.ndarray):
+        return namespace(array).asarray(array, copy=True)
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _remembered(threshold: Any) -> Any:
+    return threshold if threshold is None or isinstance(threshold, str) else np.array(to_host(threshold))

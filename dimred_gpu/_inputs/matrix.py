@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import date, time
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -37,6 +39,10 @@ class LazyRows:
     rows: Callable[[int, int], np.ndarray]
     shape: tuple[int, int]
     dtype: np.dtype
+
+
+class NotNumbers(DataError, TypeError):
+    """scikit-learn expects a TypeError here."""
 
 
 def is_frame(X: object) -> bool:
@@ -119,7 +125,13 @@ def _from_objects(array: np.ndarray, name: str) -> np.ndarray:
         raise _not_real(name, "c")
     if missing := {held for held in types if held.__name__ == "NAType"}:
         array = np.where(np.vectorize(lambda value: type(value) in missing)(array), np.nan, array)
-    return array.astype(np.float64)
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        others = sorted(held.__name__ for held in types if not issubclass(held, Number | None))
+        raise NotNumbers(
+            f"{name} must be an array or frame of numbers, but holds {listed(others)}: {error}."
+        ) from error
 
 
 def _lazy(rows: Callable[[int, int], np.ndarray], shape: Any, dtype: np.dtype) -> np.ndarray | LazyRows:
@@ -161,7 +173,7 @@ def _numpy_dtype(frame: Any, position: int, is_pandas: bool) -> np.dtype | None:
     held = frame.dtypes.iloc[position]
     if held == np.dtype(object):
         cells = frame.select_dtypes(object).to_numpy()
-        return None if any(isinstance(cell, str | bytes) for cell in cells.flat) else np.dtype(float)
+        return None if any(isinstance(cell, str | bytes | date | time) for cell in cells.flat) else np.dtype(float)
     dtype = getattr(held, "numpy_dtype", getattr(held, "subtype", held))
     return dtype if held.kind in "biuf" else None
 
@@ -177,7 +189,9 @@ def not_finite_error(X: Matrix, first_row: int | None, names: np.ndarray | None)
     values = values_of(X)
     bad = ~np.isfinite(values)
     if not bad.any():
-        return DataError("The values in X are so large that their products overflow. Rescale the data.")
+        return DataError(
+            "The values in X are so large, or so small, that their products overflow or vanish. Rescale the data."
+        )
     position = np.unravel_index(bad.argmax(), bad.shape)
     row, column = position[0], position[-1]
     if isinstance(X, Sparse):

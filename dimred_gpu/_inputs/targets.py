@@ -126,7 +126,8 @@ def _as_classes(labels: Array, first_row: int) -> Array:
         if bool(xp.any(fractional := labels != xp.floor(labels))):
             raise DataError(
                 f"Unknown label type: y is continuous (see row {first_row + _first(fractional)}), but feature "
-                "scores need classes. Put the values into bins first."
+                "scores need classes. Put the values into bins first; if a file's labels are codes, pass "
+                "label_type='text'."
             )
     return labels
 

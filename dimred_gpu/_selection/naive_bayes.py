@@ -12,7 +12,7 @@ from .._backend import Array, beside, namespace, to_host
 from .._errors import DataError
 from .._inputs.targets import encode
 from .._sources.base import Source
-from .._sources.folds import Split, Subset
+from .._sources.folds import Split, Subset, in_training_rows
 from .._summaries.block import Block
 from .._summaries.centre import size_of
 from .._summaries.counts import ClassCounts, class_sizes
@@ -30,9 +30,10 @@ def ladder(most: int) -> np.ndarray:
 def accuracies(source: Source, splits: list[Split], rungs: np.ndarray, rank: Callable[[Source], Ranking]) -> np.ndarray:
     """Folds x rungs. Each fold ranks the features from its own training rows."""
     table = []
-    for split in splits:
+    for fold, split in enumerate(splits):
         train = Subset(source, split.train, compact=False)
-        ranking = rank(train)
+        with in_training_rows(fold):
+            ranking = rank(train)
         model = to_host(train.reduce(_totals_of))
         order = to_host(ranking.order)
         ends = np.minimum(rungs, max(ranking.allowed, 1))

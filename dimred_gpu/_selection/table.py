@@ -9,12 +9,12 @@ import numpy as np
 
 from .._backend import Array, beside, map_columns, namespace, to_host
 from .._errors import DataError, ParameterError
-from .._inputs.matrix import as_numbers, listed
+from .._inputs.matrix import as_numbers
 from .._inputs.parameters import is_among, is_number, require
 from .._inputs.targets import check_total_weight
 from .._sources.base import Source
 from .._summaries.counts import ClassCounts, counts_of
-from .._summaries.moments import spread_of
+from .._summaries.moments import spread_of, variances_of
 from . import criteria
 
 Criterion: TypeAlias = Callable[[Array, Array], Array]
@@ -35,10 +35,13 @@ def count(source: Source, threshold: Any) -> Any:
         spread = source.reduce(spread_of)
         check_total_weight(*(spread.centre[:2] if spread else (0, 0)))
         # A value that equals the mean must not come out above it through the mean's rounding.
-        limits = spread.centre.mean + 2.0**-40 * namespace(spread.scatter).sqrt(spread.variances)
+        limits = spread.centre.mean + 2.0**-40 * namespace(spread.scatter).sqrt(variances_of(spread))
     else:
         expected = f"None, 'mean', a number, or a number for each of the {source.width} columns"
         require(not isinstance(threshold, str | bool), "threshold", threshold, expected)
+        labels = list(threshold.index) if hasattr(threshold, "iloc") else []
+        if labels and source.names is not None and set(labels) == set(source.names) and labels != list(source.names):
+            raise ParameterError("threshold names X's columns in another order. Pass threshold[X.columns].")
         limits = to_host(as_numbers(threshold, "threshold")).astype(float)
         require(
             limits.shape in ((), (source.width,)) and not np.isnan(limits).any(),
@@ -97,7 +100,7 @@ class Table:
         if self.is_multilabel:
             raise ParameterError("With multi-label y, class_weight must be None or 'balanced'.")
         if (unknown := [label for label in weights if label not in classes]) and set(classes) - set(weights):
-            raise ParameterError(f"class_weight names {listed(unknown)}, but the classes are {listed(classes)}.")
+            raise ParameterError(f"class_weight names {unknown[0]!r}, but the classes are {classes!r:.200}.")
         return np.array([weights.get(label, 1.0) for label in classes], dtype=float)
 
     def _prepared(self, counts: Array, sizes: np.ndarray, factors: np.ndarray | None) -> tuple[Array, Array]:

@@ -73,7 +73,7 @@ def _products(count: int, size: int, problem: Problem, single: bool) -> float:
     """Seconds for the Gram matrix of `count` vectors of this size."""
     rates = _rates(problem)
     dense = (count * size**2 / 2 / rates.multiply_adds + count * size / rates.values_read / 2) / (1 + single)
-    return min(dense, 4 * problem.stored**2 / count / rates.sparse_products) if problem.sparse else dense
+    return min(dense, 8 * problem.stored**2 / count / rates.sparse_products) if problem.sparse else dense
 
 
 def covariance(problem: Problem) -> Cost:

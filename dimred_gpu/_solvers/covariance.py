@@ -6,12 +6,12 @@ import numpy as np
 
 from .. import _backend as backend
 from .._backend import Array, namespace, place_of, to_host
-from .._summaries.moments import EPS64, Moments
+from .._summaries.moments import EIGH_ERROR, Moments
+from . import full
 from .centred import Centred
 from .lanczos import Operator, block_width, largest_eigenpairs
 from .request import Columns, Request, Spectrum, along
 
-EIGH_ERROR = 8 * EPS64  # relative to the largest eigenvalue
 _MATRIX_RTOL = 1e-9  # products with the matrix are cheap enough to converge fully
 
 
@@ -45,29 +45,9 @@ def solve(moments: Moments, columns: Columns, request: Request) -> Spectrum:
     wanted = min(columns.count_wanted(variances, request), columns.rank)
     lost_in_eigh = EIGH_ERROR * variances[0] > np.maximum(request.accuracy.allowance(variances), 100 * from_sums)
     if columns.scale is None and lost_in_eigh[:wanted].any():
-        return _solve_graded(moments, columns, noise, request.seed)
+        # Columns in very different units: the matrix holds their small variances, but eigh would lose them.
+        return full.solve(moments.as_factor(), columns)
     return spectrum
-
-
-def _solve_graded(moments: Moments, columns: Columns, noise: Array, seed: int) -> Spectrum:
-    """For columns in very different units, whose small variances the matrix holds but eigh would lose.
-
-    The correlation matrix gives a root of the covariance, and the SVD of that root has twice the digits.
-    """
-    xp = namespace(noise)
-    deviations = xp.sqrt(columns.variances)
-    safe = xp.where(deviations > 0, deviations, xp.ones_like(deviations))
-    correlation = moments.scatter / safe[:, None] / safe / (columns.centre.weight - 1)
-    values, vectors = leading_eigenpairs(correlation, None, seed)
-    values[values <= 2 * (along(vectors, noise / (safe * safe)) + EIGH_ERROR * values[0])] = 0
-    singular_values, components = backend.svd(backend.beside(np.sqrt(values), noise)[:, None] * vectors * deviations)
-    variances = to_host(singular_values) ** 2
-    return Spectrum(variances, along(components, noise) + svd_errors(variances), components)
-
-
-def svd_errors(variances: np.ndarray) -> np.ndarray:
-    deviation = EIGH_ERROR * variances[0] ** 0.5
-    return deviation * (2 * np.sqrt(variances) + deviation)
 
 
 def refine(spectrum: Spectrum, data: Centred, request: Request) -> Spectrum:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._backend import Array, namespace, working_on
-from .._errors import ConvergenceError, ParameterError
+from .._backend import Array, beside, namespace, working_on
+from .._errors import ConvergenceError, DataError, ParameterError
 from .._sources.base import Source
-from .._summaries.moments import Factor, Moments, factor_of, scatter_of, spread_of
+from .._summaries.moments import Factor, Summary, factor_of, scatter_of, spread_of
 from . import costs, covariance, full, gram, iterative
 from .centred import Centred
 from .request import Columns, Request, Spectrum, along
@@ -30,7 +30,7 @@ class Decomposition(NamedTuple):
     remainder: float
     """The variance that the components leave out."""
     solver: str
-    summary: Moments | Factor | None
+    summary: Summary | None
 
 
 def problem_of(source: Source, request: Request, k: int | None) -> costs.Problem:
@@ -100,7 +100,8 @@ def _decompose(source: Source, request: Request) -> Decomposition:
         if route == "covariance_eigh":
             return _by_covariance(source, request)
         if route == "full":
-            return from_summary(source.reduce(factor_of, row_bytes=24 * source.width), request)
+            factor = source.reduce(factor_of, row_bytes=24 * source.width)
+            return from_summary(factor, request._replace(solver="full"))
         if columns is None:
             source = source.settled()
             columns = Columns.of(
@@ -153,7 +154,6 @@ def _by_lanczos(
 
 def _by_covariance(source: Source, request: Request) -> Decomposition:
     large = source.in_memory and source.rows * source.width**2 >= _FLOAT32_WORK
-    # Standardising or a share divides by the column variances, which float32 products leave good to 1e-6.
     if request.accuracy.rtol > 1e-6 and large and not source.sparse:
         moments = source.reduce(scatter_of, True)
         columns = Columns.of(moments, request)
@@ -163,17 +163,41 @@ def _by_covariance(source: Source, request: Request) -> Decomposition:
     return from_summary(source.reduce(scatter_of), request, source)
 
 
-def from_summary(summary: Moments | Factor, request: Request, source: Source | None = None) -> Decomposition:
-    """With the source at hand, variances too small for the scatter matrix get a second look."""
+def from_summary(summary: Summary, request: Request, source: Source | None = None) -> Decomposition:
+    """Variances too small for the scatter matrix get a second look, in its root or in the source."""
     columns = Columns.of(summary, request)
+    if request.solver == "full" or (isinstance(summary, Factor) and 2 * summary.root.shape[0] < summary.root.shape[1]):
+        return _finish(full.solve(summary.as_factor(), columns), columns, request, "full", summary)
+    moments = summary.as_moments()
+    spectrum = covariance.solve(moments, columns, request)
+    if _is_resolved(spectrum, columns, request):
+        return _finish(spectrum, columns, request, "covariance_eigh", summary)
     if isinstance(summary, Factor):
         return _finish(full.solve(summary, columns), columns, request, "full", summary)
-    spectrum = covariance.solve(summary, columns, request)
-    if source is not None and not _is_resolved(spectrum, columns, request):
-        if len(spectrum.variances) < summary.scatter.shape[0]:
-            spectrum = covariance.solve(summary, columns, request._replace(n_components=None))
-        spectrum = covariance.refine(spectrum, Centred(source, columns, np.float64), request)
+    if source is None:
+        _check_promise(spectrum, columns, request)
+        return _finish(spectrum, columns, request, "covariance_eigh", summary)
+    if len(spectrum.variances) < moments.scatter.shape[0]:
+        spectrum = covariance.solve(moments, columns, request._replace(n_components=None))
+    spectrum = covariance.refine(spectrum, Centred(source, columns, np.float64), request)
+    if not source.sparse:  # keep the digits that were won, for batches to come
+        root = (
+            beside(np.sqrt(spectrum.variances.clip(0) * (columns.centre.weight - 1)), moments.noise)[:, None]
+            * spectrum.components
+        )
+        summary = Factor(summary.centre, root if columns.scale is None else root * columns.scale, 1e-7 * moments.noise)
     return _finish(spectrum, columns, request, "covariance_eigh", summary)
+
+
+def _check_promise(spectrum: Spectrum, columns: Columns, request: Request) -> None:
+    """A float32 fit vouches only for the components that it was asked for."""
+    count = min(columns.count_wanted(spectrum.variances, request), columns.rank)
+    variances, errors = spectrum.variances[:count], spectrum.errors[:count]
+    if np.any(errors > 4 * (1e-4 * variances + 1e-7 * variances[:1])):
+        raise DataError(
+            "These statistics come from a float32 fit for fewer components, and cannot resolve this many. Fit with "
+            "the n_components that you need, or with partial_fit."
+        )
 
 
 def _is_resolved(spectrum: Spectrum, columns: Columns, request: Request) -> bool:
@@ -189,7 +213,7 @@ def _is_resolved(spectrum: Spectrum, columns: Columns, request: Request) -> bool
 
 
 def _finish(
-    spectrum: Spectrum, columns: Columns, request: Request, solver: str, summary: Moments | Factor | None
+    spectrum: Spectrum, columns: Columns, request: Request, solver: str, summary: Summary | None
 ) -> Decomposition:
     variances, errors, components = spectrum
     xp = namespace(components)

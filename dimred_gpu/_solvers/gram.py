@@ -6,9 +6,9 @@ import numpy as np
 
 from .. import _backend as backend
 from .._backend import Array, Sparse, beside, move, namespace, to_host
-from .._summaries.moments import EPS64
+from .._summaries.moments import EIGH_ERROR, EPS64
 from .centred import Centred
-from .covariance import EIGH_ERROR, leading_eigenpairs
+from .covariance import leading_eigenpairs
 from .lanczos import orthonormal_rows
 from .request import Request, Spectrum, along
 

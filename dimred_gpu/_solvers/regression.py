@@ -11,9 +11,9 @@ import numpy as np
 from .._backend import Array, beside, namespace, to_host
 from .._errors import DataError
 from .._sources.base import Source
-from .._sources.folds import EveryNth, Listed, Split, Subset, take
+from .._sources.folds import EveryNth, Listed, Split, Subset, in_training_rows, take
 from .._summaries.block import Block, merge
-from .._summaries.moments import Folds, Moments, joint_scatter_of
+from .._summaries.moments import Folds, Moments, Summary, joint_scatter_of, joint_summary_of
 from .centred import Centred
 from .decompose import Decomposition, decompose, from_summary
 from .request import Request
@@ -40,9 +40,10 @@ def _axes(model: Decomposition) -> Array:
     return axes if model.columns.scale is None else axes / model.columns.scale[:, None]
 
 
-def line_from_moments(model: Decomposition, joint: Moments) -> Line:
-    axes, width = _axes(model), model.components.shape[1]
-    return Line(axes, _slopes(model, axes.T @ joint.scatter[:width, width:]), joint.centre.mean[width:])
+def line_from_moments(model: Decomposition, joint: Summary) -> Line:
+    axes = _axes(model)
+    width, k = axes.shape
+    return Line(axes, _slopes(model, joint.scatter_along(axes)[:k, k:]), joint.centre.mean[width:])
 
 
 def _coordinates(model: Decomposition, source: Source) -> Moments:
@@ -66,7 +67,7 @@ def _errors(slopes: Array, scatter: Array, gap: Array, weight: float) -> np.ndar
     return (to_host(spread).clip(0) + to_host(xp.sum(bias * bias, axis=1))) / slopes.shape[1]
 
 
-def _require_rows(*sides: Moments | None) -> None:
+def _require_rows(*sides: Summary | None) -> None:
     if any(side is None for side in sides):
         raise DataError("A fold has no training or no test rows with a weight above zero. Use fewer folds.")
 
@@ -79,30 +80,30 @@ def _padded(errors: list[np.ndarray], most: int | None) -> np.ndarray:
 
 def errors_from_moments(
     source: Source, splits: list[Split], request: Request, most: int | None
-) -> tuple[np.ndarray, Moments]:
+) -> tuple[np.ndarray, Summary]:
     """Folds x k errors, and the moments of all the rows."""
     errors, width = [], source.width
     pairs, is_partition = _fold_moments(source, splits)
-    for train, test in pairs:
+    for fold, (train, test) in enumerate(pairs):
         _require_rows(train, test)
         count = most and min(most, width, train.centre.rows)
-        line = line_from_moments(from_summary(train.columns(width), request._replace(n_components=count)), train)
-        xp, scatter = namespace(line.axes), test.scatter
-        left = xp.concat([line.axes.T @ scatter[:width, :], scatter[width:, :]])
-        projected = xp.concat([left[:, :width] @ line.axes, left[:, width:]], axis=1)
+        with in_training_rows(fold):
+            model = from_summary(train.columns(width), request._replace(n_components=count))
+        line = line_from_moments(model, train)
         gap = (test.centre.shift - train.centre.shift) + (test.centre.offset - train.centre.offset)
-        gap = xp.concat([gap[:width] @ line.axes, gap[width:]])
-        errors.append(_errors(line.slopes, projected, gap, test.centre.weight))
-    return _padded(errors, most), merge(train, test) if is_partition else source.reduce(joint_scatter_of, row_bytes=32)
+        gap = namespace(gap).concat([gap[:width] @ line.axes, gap[width:]])
+        errors.append(_errors(line.slopes, test.scatter_along(line.axes), gap, test.centre.weight))
+    return _padded(errors, most), merge(train, test) if is_partition else source.reduce(joint_summary_of, row_bytes=32)
 
 
 def errors_from_data(source: Source, splits: list[Split], request: Request, most: int | None) -> np.ndarray:
     """The same errors with no covariance matrix, for wide or sparse data: one solve and two passes a fold."""
     errors = []
-    for split in splits:
+    for fold, split in enumerate(splits):
         train = Subset(source, split.train, compact=False)
         rows = train.reduce(_weighted_rows)
-        model = decompose(train, request._replace(n_components=most and min(most, rows, source.width)))
+        with in_training_rows(fold):
+            model = decompose(train, request._replace(n_components=most and min(most, rows, source.width)))
         line, k = line_from_data(model, train), len(model.variances)
         test = _coordinates(model, Subset(source, split.test, compact=True))
         _require_rows(test)
@@ -115,11 +116,11 @@ def _weighted_rows(block: Block) -> int:
     return int(namespace(block.weights).count_nonzero(block.weights))
 
 
-def _fold_moments(source: Source, splits: list[Split]) -> tuple[Iterator[tuple[Moments, Moments]], bool]:
+def _fold_moments(source: Source, splits: list[Split]) -> tuple[Iterator[tuple[Summary, Summary]], bool]:
     """Each split's training and test moments, and whether the test sets hold every row once."""
 
-    def of(rows: EveryNth | Listed) -> Moments:
-        return Subset(source, rows, compact=True).reduce(joint_scatter_of)
+    def of(rows: EveryNth | Listed) -> Summary:
+        return Subset(source, rows, compact=True).reduce(joint_summary_of)
 
     tests = [split.test for split in splits]
     if isinstance(tests[0], EveryNth):
@@ -142,8 +143,8 @@ def _fold_moments(source: Source, splits: list[Split]) -> tuple[Iterator[tuple[M
 
 
 def _leaving_out(
-    moments_of: Callable[[int, int], Moments], first: int, stop: int, outside: Moments | None
-) -> Iterator[tuple[Moments, Moments]]:
+    moments_of: Callable[[int, int], Summary], first: int, stop: int, outside: Summary | None
+) -> Iterator[tuple[Summary, Summary]]:
     """For each fold, all the others merged, and itself. Halving keeps it to n log n merges, with no subtraction."""
     if stop - first == 1:
         yield outside, moments_of(first, stop)  # type: ignore[misc]
@@ -153,12 +154,12 @@ def _leaving_out(
     yield from _leaving_out(moments_of, middle, stop, merge(outside, moments_of(first, middle)))
 
 
-def _grouped(block: Block, folds: np.ndarray, count: int) -> tuple[Moments | None, ...]:
+def _grouped(block: Block, folds: np.ndarray, count: int) -> tuple[Summary | None, ...]:
     groups = np.split(np.argsort(folds, kind="stable"), np.cumsum(np.bincount(folds, minlength=count))[:-1])
-    return tuple(joint_scatter_of(take(block, rows)) if len(rows) else None for rows in groups)
+    return tuple(joint_summary_of(take(block, rows)) if len(rows) else None for rows in groups)
 
 
-def _by_fold(block: Block, fold_of_row: Array, count: int) -> tuple[Moments | None, ...]:
+def _by_fold(block: Block, fold_of_row: Array, count: int) -> tuple[Summary | None, ...]:
     return _grouped(block, to_host(fold_of_row[block.start : block.start + block.X.shape[0]]), count)
 
 

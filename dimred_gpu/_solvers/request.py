@@ -11,7 +11,7 @@ from .._cuts import evidence_cut, knee_cut, share_cut
 from .._errors import DataError, ParameterError
 from .._inputs.targets import check_total_weight
 from .._summaries.centre import Centre
-from .._summaries.moments import EPS32, EPS64, Factor, Moments
+from .._summaries.moments import EPS32, EPS64, Summary, variances_of
 
 
 class Accuracy(NamedTuple):
@@ -75,13 +75,13 @@ class Columns(NamedTuple):
     """At most this many variances are above zero."""
 
     @classmethod
-    def of(cls, summary: Moments | Factor | None, request: Request) -> Columns:
+    def of(cls, summary: Summary | None, request: Request) -> Columns:
         if summary is None:
             check_total_weight(0, 0.0)
         assert summary is not None
         centre = summary.centre
         check_total_weight(centre.rows, centre.weight)
-        variances = summary.variances
+        variances = variances_of(summary)
         request.check_count(centre.rows, variances.shape[0])
         xp = namespace(variances)
         varying = int(xp.count_nonzero(variances))

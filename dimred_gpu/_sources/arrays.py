@@ -13,6 +13,7 @@ from .. import _backend as backend
 from .._backend import HOST, Array, Matrix, NotFinite, Place, Sparse, move, place_of, to_host, working_on
 from .._backend.places import cuda
 from .._inputs.matrix import LazyRows, as_matrix, is_frame, is_single, not_finite_error, origin_of
+from .._inputs.sparse import is_sparse
 from .._inputs.targets import as_weights
 from .._settings import Settings
 from .._summaries.block import Block, merge
@@ -24,6 +25,10 @@ _VALUE_BYTES = 24  # working memory for each value of a block: its copies, and a
 _UPLOAD_BYTES = 24  # more for the blocks that are on their way to the GPU
 _VALUES_IN_PLACE = 2**28
 _HEAVY_WIDTH = 256  # from here on, PCA's arithmetic outweighs the trip to a GPU
+
+
+def _require_copy(stored: int, settings: Settings, place: Place) -> None:
+    settings.require_memory(16 * stored, place, "Copying X into rows", "Pass it in CSR form, as X.tocsr().")
 
 
 class ArraySource(Source):
@@ -42,8 +47,10 @@ class ArraySource(Source):
         names: np.ndarray | None = None,
     ) -> None:
         """`heavy` says that the work could repay an upload; `first_row` is None if it is unknown."""
-        self._X = as_matrix(X)
         self.origin = origin_of(X)
+        if is_sparse(X) and X.format not in ("csr", "csc"):
+            _require_copy(X.nnz, settings, self.origin)
+        self._X = as_matrix(X)
         self.rows, self.width = self._X.shape
         self.sparse = isinstance(self._X, Sparse)
         self.stored = self._X.stored if isinstance(self._X, Sparse) else self.rows * self.width
@@ -70,10 +77,15 @@ class ArraySource(Source):
     def _home(self) -> Place:
         return HOST if isinstance(self._X, LazyRows) else place_of(self._X)
 
+    def _by_row(self) -> Matrix:
+        if isinstance(self._X, Sparse) and self._X.by_column:
+            _require_copy(self.stored, self.settings, self._home)
+        with working_on(self._home):
+            return backend.by_row(self._X)
+
     def settled(self) -> ArraySource:
         settled = copy.copy(self)
-        with working_on(self._home):
-            settled._X = backend.by_row(self._X)
+        settled._X = self._by_row()
         if self.place.on_gpu and self._home != self.place and not isinstance(self._X, LazyRows):
             size = sum(part.nbytes for part in settled._X[:3]) if self.sparse else self.stored * 8 // (1 + self.single)
             if size < self.settings.memory(self.place) / 3:
@@ -145,8 +157,7 @@ class ArraySource(Source):
     def _blocks(self, start: int, budget: int, row_bytes: int) -> Generator[Block]:
         stop = self._stop(start, budget, row_bytes)
         if isinstance(self._X, Sparse) and self._X.by_column and (start, stop) != (0, self.rows):
-            with working_on(self._home):
-                self._X = backend.by_row(self._X)
+            self._X = self._by_row()
         blocks = self._cut(start, budget, row_bytes)
         if self.place.on_gpu and self._home == HOST:
             yield from cuda().prefetch(blocks, self.place.device)

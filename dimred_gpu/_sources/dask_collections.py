@@ -45,7 +45,7 @@ def _chunks(X: Any) -> list[Any]:
 def sample_of(X: Any) -> Any:
     """A small input of X's width, dtype and names."""
     if X.ndim != 2 or np.isnan(X.shape[1]):
-        raise DataError(f"X must be 2D with a known number of columns, but has shape {X.shape}. Reshape your data.")
+        raise DataError(f"X must be 2D with a known number of columns, but is {X.ndim}D. Reshape your data.")
     return X._meta_nonempty if _is_frame(X) else np.broadcast_to(np.zeros((), X.dtype), (1, X.shape[1]))
 
 
@@ -55,7 +55,7 @@ def _matching(values: Any, name: str, X: Any, lengths: Callable[[], list[int]]) 
     if values is None:
         return [None] * count
     is_lazy = hasattr(values, "__dask_graph__")
-    if is_lazy and None in (_lengths(X), _lengths(values)):
+    if is_lazy and (_lengths(values) is None or (_lengths(X) is None and values.npartitions == count)):
         chunks = _chunks(_whole_rows(values))
         if len(chunks) != count:
             raise DataError(f"X has {count} chunks of unknown length and {name} has {len(chunks)}. Cut them alike.")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -47,6 +49,8 @@ class Split(NamedTuple):
 
 def check_folds(cv: Any) -> None:
     is_valid = is_count(cv, 2) or (not isinstance(cv, str) and (hasattr(cv, "split") or hasattr(cv, "__iter__")))
+    if isinstance(cv, list | tuple | np.ndarray):
+        is_valid = all(hasattr(pair, "__len__") and len(pair) == 2 for pair in cv)
     require(is_valid, "cv", cv, "a number of folds from 2, a splitter, or a list of (train, test) indices")
 
 
@@ -58,7 +62,7 @@ def splits_of(cv: Any, source: Source, groups: Any, strided: bool, stratify: boo
         return [Split(EveryNth(fold, cv, inverted=True), EveryNth(fold, cv)) for fold in range(cv)]
     if is_count(cv) and cv > source.rows:
         raise DataError(f"cv={cv} needs at least {cv} rows, but n_samples={source.rows}. Use fewer folds.")
-    y = source.labels()
+    y, groups = source.labels(), groups.compute() if hasattr(groups, "compute") else groups
     pairs = check_cv(cv, y, classifier=stratify).split(np.empty((source.rows, 0)), y, to_host(groups))
     splits = [_split(train, test, source.rows) for train, test in pairs]
     if not splits:
@@ -87,6 +91,14 @@ def _row_numbers(indices: Any, rows: int) -> np.ndarray:
     ):
         raise ParameterError(f"Each side of a split in cv must list at least one row, from 0 to {rows - 1}.")
     return np.sort(indices.astype(np.int64), kind="stable")
+
+
+@contextmanager
+def in_training_rows(fold: int) -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"In the training rows of fold {fold}: {error}") from error
 
 
 def take(block: Block, rows: np.ndarray) -> Block:

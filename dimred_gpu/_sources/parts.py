@@ -66,7 +66,7 @@ class PartSource(Source):
         self, dataset: Dataset, settings: Settings, read_y: ReadTargets | None = None, heavy: bool = False
     ) -> None:
         self.dataset, self.settings = dataset, settings
-        self.names, self.sparse, self.single = dataset.columns, dataset.sparse, False
+        self.names, self.sparse, self.single = dataset.columns, dataset.sparse, dataset.single
         self.width = None if dataset.columns is None else len(dataset.columns)
         self.rows = self.stored = None
         self._read_y, self._heavy = read_y, heavy

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _backend as backend
 from .._backend import Array, Matrix, Sparse, beside, namespace
+from .._errors import DataError
 
 _SAMPLE = 64
 # Jittered, so that rows which repeat with some period are not all caught in one phase.
@@ -31,13 +32,33 @@ class Centre(NamedTuple):
     def mean(self) -> Array:
         return self.shift + self.offset
 
+    @property
+    def rounding(self) -> Array:
+        """What `mean` lacks."""
+        return (self.shift - self.mean) + self.offset
+
+    def columns(self, stop: int) -> Centre:
+        return self._replace(shift=self.shift[:stop], offset=self.offset[:stop])
+
+    def spread(self, positions: np.ndarray, width: int) -> Centre:
+        shift, offset = (spread_columns(array, positions, width) for array in (self.shift, self.offset))
+        return self._replace(shift=shift, offset=offset)
+
     def combine(self, other: Centre) -> tuple[Centre, Array]:
         """The centre of both, and the vector whose outer product their scatter gains (Chan et al.)."""
+        if self.shift.shape != other.shift.shape:
+            raise DataError("The batches differ in their number of columns or targets. Give them all the same.")
         weight = self.weight + other.weight
         heavy, light = (self, other) if self.weight >= other.weight else (other, self)
         gap = (light.shift - heavy.shift) + (light.offset - heavy.offset)
         centre = Centre(self.rows + other.rows, weight, heavy.shift, heavy.offset + gap * (light.weight / weight))
         return centre, gap * (self.weight * (other.weight / weight)) ** 0.5
+
+
+def spread_columns(array: np.ndarray, positions: np.ndarray, width: int) -> np.ndarray:
+    wider = np.zeros((*array.shape[:-1], width))
+    wider[..., positions] = array
+    return wider
 
 
 def size_of(X: Matrix, weights: Array | None) -> tuple[int, float]:

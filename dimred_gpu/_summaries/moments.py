@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .. import _backend as backend
-from .._backend import Array, NotFinite, Sparse, all_finite, beside, namespace
-from .._errors import DataError
+from .._backend import Array, Matrix, NotFinite, Sparse, all_finite, beside, namespace, to_host
 from .block import Block, merge
-from .centre import Centre, guess_shift, sample_rows, size_of
+from .centre import Centre, guess_shift, sample_rows, size_of, spread_columns
 
 EPS64 = 2.0**-52
 EPS32 = 2.0**-23
+EIGH_ERROR = 8 * EPS64  # relative to the largest eigenvalue
+_WELL_CONDITIONED = 1e-8  # the least eigenvalue of a correlation matrix that is still good to six digits
 _ROUNDING = 16  # the error of a sum of squares, in units of epsilon, at its worst on repeated values
-_FLOAT32_FLOOR = 1e-28  # mean squares below this are near underflow
+_FLOAT32_FLOOR, _FLOAT64_FLOOR = 1e-28, 1e-290  # mean squares below these are near underflow
 
 
 class Moments(NamedTuple):
@@ -27,18 +28,27 @@ class Moments(NamedTuple):
     """How far rounding may have moved each entry of the diagonal."""
 
     @property
-    def variances(self) -> Array:
+    def squares(self) -> Array:
         xp = namespace(self.scatter)
         squares = self.scatter if self.scatter.ndim == 1 else xp.linalg.diagonal(self.scatter)
-        return xp.where(squares > 0, squares, xp.zeros_like(squares)) / (self.centre.weight - 1)
+        return xp.where(squares > 0, squares, xp.zeros_like(squares))
 
     def as_moments(self) -> Moments:
         return self
 
-    def merge(self, other: Moments | Factor) -> Moments:
-        other = other.as_moments()
-        if other.scatter.shape != self.scatter.shape:
-            raise DataError("The batches differ in their number of columns or targets. Give them all the same.")
+    def as_factor(self) -> Factor:
+        """By way of the correlation matrix, so that columns in small units keep their digits."""
+        xp = namespace(self.scatter)
+        lengths = xp.sqrt(self.squares)
+        safe = xp.where(lengths > 0, lengths, xp.ones_like(lengths))
+        values, vectors = backend.eigh(self.scatter / safe[:, None] / safe)
+        errors = (self.noise / (safe * safe)) @ (vectors * vectors) + EIGH_ERROR * values[-1]
+        values = xp.where(values > 2 * errors, values, xp.zeros_like(values))
+        return Factor(self.centre, xp.sqrt(values)[:, None] * vectors.T * lengths, self.noise)
+
+    def merge(self, other: Summary) -> Summary:
+        if isinstance(other, Factor):
+            return other.merge(self)
         centre, gap = self.centre.combine(other.centre)
         scatter = _square(gap, self.scatter.ndim)
         scatter += self.scatter
@@ -46,43 +56,72 @@ class Moments(NamedTuple):
         return Moments(centre, scatter, self.noise + other.noise + _ROUNDING * EPS64 * gap * gap)
 
     def columns(self, stop: int) -> Moments:
-        """The moments of the first columns."""
-        centre = self.centre._replace(shift=self.centre.shift[:stop], offset=self.centre.offset[:stop])
-        return Moments(centre, self.scatter[:stop, :stop], self.noise[:stop])
+        """Of the first columns only."""
+        return Moments(self.centre.columns(stop), self.scatter[:stop, :stop], self.noise[:stop])
+
+    def scatter_along(self, axes: Array) -> Array:
+        """The scatter matrix once the leading columns are replaced by their coordinates along the axes."""
+        return _along(_along(self.scatter, axes).T, axes)
 
     def spread(self, positions: np.ndarray, width: int) -> Moments:
         """On the host: the same data as the given columns of wider data that is otherwise zero."""
-        vectors, scatter = np.zeros((3, width)), np.zeros((width, width))
-        vectors[:, positions] = self.centre.shift, self.centre.offset, self.noise
-        scatter[np.ix_(positions, positions)] = self.scatter
-        return Moments(self.centre._replace(shift=vectors[0], offset=vectors[1]), scatter, vectors[2])
+        scatter = spread_columns(spread_columns(self.scatter, positions, width).T, positions, width)
+        return Moments(self.centre.spread(positions, width), scatter, spread_columns(self.noise, positions, width))
 
 
 class Factor(NamedTuple):
+    """The same as `Moments`, with twice the digits, since the data is never squared."""
+
     centre: Centre
     root: Array
-    """R with RᵀR the scatter matrix. Never squaring the data keeps twice the digits."""
+    """R with RᵀR the scatter matrix."""
+    noise: Array
+    """Inherited from any scatter matrices that were merged in."""
 
     @property
-    def variances(self) -> Array:
-        return namespace(self.root).sum(self.root * self.root, axis=0) / (self.centre.weight - 1)
+    def squares(self) -> Array:
+        return namespace(self.root).sum(self.root * self.root, axis=0)
 
     def as_moments(self) -> Moments:
-        scatter = self.root.T @ self.root
-        return Moments(self.centre, scatter, _ROUNDING * EPS64 * namespace(scatter).linalg.diagonal(scatter))
+        return Moments(self.centre, self.root.T @ self.root, self.noise + _ROUNDING * EPS64 * self.squares)
 
-    def merge(self, other: Moments | Factor) -> Moments | Factor:
-        if isinstance(other, Moments):
-            return self.as_moments().merge(other)
+    def as_factor(self) -> Factor:
+        return self
+
+    def merge(self, other: Summary) -> Factor:
         centre, gap = self.centre.combine(other.centre)
-        return Factor(centre, _shortened(backend.stack_rows([self.root, other.root, gap[None, :]])))
+        root = backend.stack_rows([self.root, other.as_factor().root, gap[None, :]])
+        return Factor(centre, _shortened(root), self.noise + other.noise)
+
+    def columns(self, stop: int) -> Factor:
+        return Factor(self.centre.columns(stop), self.root[:, :stop], self.noise[:stop])
+
+    def scatter_along(self, axes: Array) -> Array:
+        root = _along(self.root, axes)
+        return root.T @ root
+
+    def spread(self, positions: np.ndarray, width: int) -> Factor:
+        root, noise = (spread_columns(array, positions, width) for array in (self.root, self.noise))
+        return Factor(self.centre.spread(positions, width), root, noise)
+
+
+Summary: TypeAlias = Moments | Factor
+
+
+def variances_of(summary: Summary) -> Array:
+    return summary.squares / (summary.centre.weight - 1)
+
+
+def _along(matrix: Array, axes: Array) -> Array:
+    width = axes.shape[0]
+    return namespace(matrix).concat([matrix[:, :width] @ axes, matrix[:, width:]], axis=1)
 
 
 class Folds(NamedTuple):
     """The moments of every nth row. Counting the rows lets blocks be summarised before they are numbered."""
 
     rows: int
-    moments: tuple[Moments | None, ...]
+    moments: tuple[Summary | None, ...]
 
     def merge(self, other: Folds) -> Folds:
         turn = -self.rows % len(self.moments)
@@ -94,7 +133,8 @@ def _square(vector: Array, ndim: int) -> Array:
 
 
 def _shortened(root: Array) -> Array:
-    return backend.triangular_factor(root) if root.shape[0] > root.shape[1] else root
+    """Letting it grow to twice its width first keeps the cost of adding a row quadratic."""
+    return backend.triangular_factor(root) if root.shape[0] > 2 * root.shape[1] else root
 
 
 def _nothing(block: Block) -> None:
@@ -117,23 +157,30 @@ def _moments(block: Block, products: Callable[..., tuple[Array, Array]], single:
     shift = guess_shift(sample, dtype)
     sums, scatter = products(X, shift, weights, dtype)
     squares = scatter if scatter.ndim == 1 else xp.linalg.diagonal(scatter)
-    if single and (not all_finite(squares) or _underflowed(squares, sums, sample, weight)):
-        return _moments(block, products, single=False)
-    if not all_finite(squares):
+    if not all_finite(squares) or _underflowed(
+        squares, sums, sample, weight * (_FLOAT32_FLOOR if single else _FLOAT64_FLOOR)
+    ):
+        if single:
+            return _moments(block, products, single=False)
         raise NotFinite
-    # Sparse sums run down whole columns, not tiles, so their rounding grows with the rows.
-    noise = squares * ((_ROUNDING + sparse * rows**0.5) * (EPS32 if single else EPS64))
+    # On a GPU, sparse sums run down whole columns, so their rounding grows with the rows.
+    drift = rows / 8 if sparse and backend.place_of(X).on_gpu else 0
+    noise = squares * ((_ROUNDING + drift) * (EPS32 if single else EPS64))
     scatter -= _square(sums / weight**0.5, scatter.ndim)
     shift = xp.zeros_like(sums) if shift is None else xp.astype(shift, xp.float64)
     return Moments(Centre(rows, weight, shift, sums / weight), scatter, noise)
 
 
-def _underflowed(squares: Array, sums: Array, sample: Array, weight: float) -> bool:
+def _underflowed(squares: Array, sums: Array, sample: Matrix, floor: float) -> bool:
+    """Whether a column that is not constant has squares too small to tell. In float64, only if they all have."""
     xp = namespace(squares)
-    tiny = squares < _FLOAT32_FLOOR * weight
-    if not bool(xp.any(tiny)):
+    tiny = squares < floor
+    if not bool(xp.any(tiny) if floor > 1e-100 else xp.all(tiny)):
         return False
-    return bool(xp.any(tiny & ((sums != 0) | (squares != 0) | xp.any(sample != sample[0, :], axis=0))))
+    varies = (sums != 0) | (squares != 0)
+    return bool(
+        xp.any(tiny & (varies if isinstance(sample, Sparse) else varies | xp.any(sample != sample[0, :], axis=0)))
+    )
 
 
 def scatter_of(block: Block, single: bool = False) -> Moments | None:
@@ -157,7 +204,41 @@ def factor_of(block: Block) -> Factor | None:
     rows = _centred(block, spread.centre)
     if block.weights is not None:
         rows *= namespace(rows).sqrt(block.weights)[:, None]
-    return Factor(spread.centre, _shortened(rows))
+    return Factor(spread.centre, _shortened(rows), namespace(rows).zeros_like(spread.noise))
+
+
+def _loses_variances(block: Block, moments: Moments | None, k: int) -> bool:
+    """Whether one of the k largest may be lost in the scatter matrix: not if k long columns are far from collinear."""
+    if moments is None or isinstance(block.X, Sparse):  # a root would make sparse rows dense
+        return False
+    xp, squares = namespace(moments.scatter), to_host(moments.squares)[: block.X.shape[1]]
+    longest = np.argsort(-squares)[: min(k, np.count_nonzero(squares))]
+    if len(longest) >= moments.centre.rows:
+        return True
+    taken, lengths = beside(longest, block.X), np.sqrt(squares[longest])
+    correlation = to_host(xp.take(xp.take(moments.scatter, taken, axis=0), taken, axis=1)) / lengths / lengths[:, None]
+    try:
+        np.linalg.cholesky(correlation - _WELL_CONDITIONED * np.eye(len(longest)))
+    except np.linalg.LinAlgError:
+        return True
+    return False
+
+
+def summary_of(block: Block, k: int) -> Summary | None:
+    """For rows that will not be seen again: the scatter matrix, or a root if k variances need its digits."""
+    moments = scatter_of(block)
+    return factor_of(block) if _loses_variances(block, moments, k) else moments
+
+
+def joint_summary_of(block: Block) -> Summary | None:
+    """The same for [X, y], with all of X's variances."""
+    moments = joint_scatter_of(block)
+    if not _loses_variances(block, moments, block.X.shape[1]):
+        return moments
+    xp, y = namespace(block.X), beside(block.y, block.X)
+    return factor_of(
+        block._replace(X=xp.concat([xp.astype(block.X, xp.float64), xp.reshape(y, (block.X.shape[0], -1))], axis=1))
+    )
 
 
 def joint_scatter_of(block: Block) -> Moments | None:

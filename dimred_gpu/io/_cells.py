@@ -77,7 +77,9 @@ def label_type(sample: pl.Series, decimal: str = ".", asked: str | None = None) 
         # Many different numbers with a stray word are a target with a bad cell, not classes.
         measured = len(values) > len(bad) and (not whole or len(np.unique(values)) > max(5, len(values) // 4))
         long_codes = sample.dtype == pl.String and sample.str.contains(r"^\s*\d{16,}\s*$").any()
-        if (len(bad) and not measured) or long_codes:
+        padded = sample.dtype == pl.String and sample.str.contains(r"^\s*0\d+\s*$").any()
+        lookalikes = padded and sample.str.strip_chars().n_unique() > len(np.unique(values))  # 01 beside 1
+        if (len(bad) and not measured) or long_codes or lookalikes:
             return "text"
         if not len(values):
             return None

@@ -119,6 +119,10 @@ def _quoting(head: bytes, sep: str, asked: str | None) -> Quoting | None:
         # Tab-separated text is seldom quoted, and often holds quotes: believe only proper cells.
         endings = re.findall(rb'(?<![^\t\n])"(?>[^"]*+(?:""[^"]*+)*)"([^\t\r\n]?)', head)
         asked = '"' if endings and not any(endings) else ""
+        tabs = [line.count(b"\t") for line in head.splitlines() if line.strip()]
+        cells = re.findall(rb'(?<![^\t\n])"([^"]*+(?:""[^"]*+)*+)"', head) if asked else []
+        if len(set(tabs)) == 1 and tabs[0] and any(b"\n" in cell for cell in cells):
+            raise ValueError("a quoted cell spans lines that could each be a row. Pass quote='' or quote='\"'.")
     first_line = head.partition(b"\n")[0]
     padded = 0 < first_line.count(f"{sep} ".encode()) == first_line.count(sep.encode())
     return None if asked == "" else Quoting(sep, asked or '"', padded and sep != " ")
@@ -197,6 +201,8 @@ def _has_header(path: str, rows: list[Row], options: Options) -> bool:
             return True  # as pandas names columns
         if unlike_data and len(numbers) >= 3:
             raise _ambiguous_header(path, first)
+    if len(numbers) >= 2 and _counts_up(numbers) and all(_is_far(first[at], columns[at]) for at in numeric):
+        raise _ambiguous_header(path, first)
     if numeric:
         return False
     if _stands_out(first, body, options):
@@ -217,11 +223,23 @@ def _stands_out(first: Row, body: list[Row], options: Options) -> bool:
     return not is_phrase[0] and 2 * sum(is_phrase) > len(body)
 
 
+def _value(cell: str) -> float:
+    return float(cell.replace(",", ".").replace("−", "-"))
+
+
+def _is_far(cell: str, others: tuple[str, ...]) -> bool:
+    """Whether a number lies well outside the range of its column, as a year above counts does."""
+    values = [_value(other) for other in others if _is_number(other)]
+    low, high = min(values), max(values)
+    reach = 3 * (high - low)
+    return _is_number(cell) and len(values) >= 3 and not low - reach <= _value(cell) <= high + reach
+
+
 def _counts_up(cells: Row) -> bool:
     """Whether these are evenly rising numbers, as years, wavelengths and positions are."""
     if not all(map(_is_number, cells)):
         return False
-    values = [float(cell.replace(",", ".").replace("−", "-")) for cell in cells]
+    values = list(map(_value, cells))
     steps = {round(after - before, 6) for before, after in pairwise(values)}
     return len(steps) == 1 and steps.pop() > 0
 

@@ -191,7 +191,7 @@ def plan_matrices(matrices: list[Matrix], options: Options) -> Plan:
         parts += [MatrixPart(source, dtype, picks, label, label_type, travelling, strict) for source in matrix.sources]
     roles = {"label": "label"} if any(labels) else {}
     notices = [notice for matrix in matrices for notice in matrix.notices]
-    return Plan(parts, files, columns, first.sparse, absent_is_zero, roles, notices)
+    return Plan(parts, files, columns, first.sparse, absent_is_zero, roles, notices, dtype == np.float32)
 
 
 def _label(matrix: Matrix, options: Options, n_files: int) -> RowValues | None:

@@ -18,3 +18,4 @@ class Plan:
     absent_is_zero: bool = False
     roles: dict[str, str] = field(default_factory=dict)
     notices: Sequence[str] = ()
+    single: bool = False

@@ -136,6 +136,7 @@ def read(
         parts=tuple(plan.parts),
         columns=names,
         sparse=plan.sparse or is_text,
+        single=plan.single,
         absent_is_zero=plan.absent_is_zero or is_text,
         vectorizer=options.vectorizer,
         roles=plan.roles,

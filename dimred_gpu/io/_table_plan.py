@@ -66,7 +66,7 @@ def plan_tables(opened: Iterable[Table], options: Options) -> Plan:
         strict=options.missing == "error",
     )
     parts = [TablePart(source, layout, table.decimal) for table in tables for source in table.sources]
-    return Plan(parts, files, features or None, roles=roles, notices=notices)
+    return Plan(parts, files, features or None, roles=roles, notices=notices, single=layout.float32)
 
 
 class _Census:
@@ -143,5 +143,5 @@ def _check_all_have(tables: list[Table], names: list[str]) -> None:
 
 
 def _fits_float32(types: set[pa.DataType]) -> bool:
-    narrow = {pa.float32(), pa.float16(), pa.int16(), pa.uint16(), pa.int8(), pa.uint8(), pa.bool_()}
-    return types <= narrow
+    floats = {pa.float32(), pa.float16()}
+    return bool(types & floats) and types <= {*floats, pa.int16(), pa.uint16(), pa.int8(), pa.uint8(), pa.bool_()}
