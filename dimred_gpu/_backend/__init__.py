@@ -24,7 +24,7 @@ from . import places, portable, sparse
 from .places import HOST, Array, Place, beside, is_array, move, namespace, place_of, to_host, working_on
 from .portable import NotFinite, all_finite
 from .sparse import Sparse
-from .threads import own_threads, share_out
+from .threads import own_threads, share_out, threads_for
 
 __all__ = [
     "HOST",
@@ -40,6 +40,7 @@ __all__ = [
     "namespace",
     "own_threads",
     "place_of",
+    "threads_for",
     "to_host",
     "working_on",
 ]
@@ -144,6 +145,11 @@ def stack_rows(blocks: list[Matrix]) -> Matrix:
     if isinstance(blocks[0], Sparse):
         return sparse.stack_rows(blocks)
     return namespace(blocks[0]).concat(blocks, axis=0)
+
+
+def argsort(values: Array) -> Array:
+    """Stable, along the last axis."""
+    return (_forms(values) if values.ndim == 1 and place_of(values) == HOST else portable).argsort(values)
 
 
 def eigh(matrix: Array) -> tuple[Array, Array]:

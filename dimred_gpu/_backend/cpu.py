@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -43,21 +43,32 @@ def _tiles(
     if shift is None and not copy and X.dtype == dtype and X.itemsize in X.strides and min(X.strides) > 0:
         yield from ((part, X[part]) for part in slices)
         return
-    width = X.shape[1]
-    buffer = np.empty((min(rows, stop - start), width), dtype, order="F" if _by_columns(X) else "C")
-    # NumPy's loops restart at every row, so narrow rows are joined into long ones.
-    joined = 64 if X.flags.c_contiguous and buffer.flags.c_contiguous and width < 512 else 1
-    long_shift = None if shift is None else np.tile(shift, joined)
+    buffer = np.empty((min(rows, stop - start), X.shape[1]), dtype, order="F" if _by_columns(X) else "C")
+    subtract = None if shift is None else _subtracter(shift, stop - start)
     for part in slices:
         values, tile = X[part], buffer[: part.stop - part.start]
-        if shift is None or values.dtype != dtype:
+        if subtract is None or values.dtype != dtype:
             np.copyto(tile, values, casting="unsafe")
             values = tile
-        if long_shift is not None and joined > 1 and len(tile) % joined == 0:
-            np.subtract(values.reshape(-1, joined * width), long_shift, out=tile.reshape(-1, joined * width))
-        elif shift is not None:
-            np.subtract(values, shift, out=tile)
+        if subtract is not None:
+            subtract(values, tile)
         yield part, tile
+
+
+def _subtracter(row: np.ndarray, rows: int) -> Callable[[np.ndarray, np.ndarray], None]:
+    """Writes values - row to out. NumPy's loops restart at every row, so narrow rows are joined into long ones."""
+    joined = np.tile(row, 64) if len(row) < 512 and rows >= 512 else None
+
+    def subtract(values: np.ndarray, out: np.ndarray) -> None:
+        whole = (
+            len(out) // 64 * 64 if joined is not None and values.flags.c_contiguous and out.flags.c_contiguous else 0
+        )
+        if whole:
+            np.subtract(values[:whole].reshape(whole // 64, -1), joined, out=out[:whole].reshape(whole // 64, -1))
+        if whole < len(out):
+            np.subtract(values[whole:], row, out=out[whole:])
+
+    return subtract
 
 
 def _column_sums(tile: np.ndarray, ones: np.ndarray) -> np.ndarray:
@@ -165,12 +176,13 @@ def times(
 ) -> np.ndarray:
     result = np.empty((len(X), M.shape[1]), M.dtype) if out is None else out
     rows = _tile_rows(X, M.dtype, least=max(64, min(1024, 4 * M.shape[1])))
+    subtract = None if offset is None else _subtracter(offset, len(X))
 
     def work(*span: Any) -> None:
         for part, tile in _tiles(X, shift, M.dtype, span, rows):
             np.matmul(tile, M, out=result[part])
-            if offset is not None:
-                result[part] -= offset
+            if subtract is not None:
+                subtract(result[part], result[part])
 
     share_out(work, len(X), _threads_worth(X, M.shape[1]))
     return result
@@ -250,6 +262,17 @@ def take_columns(X: np.ndarray, columns: np.ndarray, out: np.ndarray | None) -> 
 
     share_out(work, len(X), _threads_worth(X))
     return result
+
+
+def argsort(values: np.ndarray) -> np.ndarray:
+    """Two of NumPy's vectorised, unstable sorts are several times faster than its stable one."""
+    if not 2**11 < len(values) < 2**31:
+        return portable.argsort(values)
+    order = np.argsort(values)
+    ascending = values[order]
+    order[1:] |= np.cumsum(ascending[1:] != ascending[:-1]) << 32
+    order.sort()
+    return order & (2**32 - 1)
 
 
 def triangular_factor(matrix: np.ndarray) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -18,6 +19,7 @@ from .threads import add_up, own_threads, share_out
 
 Result = TypeVar("Result")
 
+_LINE_COST = 12  # in stored values: the end of a row is a mispredicted branch
 _KERNEL_VALUES = 2**18
 _KERNEL_PAIRS = 2**25
 _FLOAT32_ROWS = 8192  # added up before the sum moves to float64
@@ -68,13 +70,15 @@ def to_dense(X: Sparse, dtype: Any) -> np.ndarray:
 
 
 def _share_by_values(X: Sparse, work: Callable[[int, int], Result], most: float = np.inf) -> list[Result]:
-    """Call work(start, stop) on runs of rows (columns, if stored so) with equally many values."""
+    """Call work(start, stop) on runs of rows (columns, if stored so) that are about equally much work."""
+    lines, most = len(X.indptr) - 1, min(most, X.stored / VALUES_PER_THREAD)
 
-    def line_at(value: int) -> int:
-        return len(X.indptr) - 1 if value > X.stored else int(X.indptr.searchsorted(X.indptr.dtype.type(value)))
+    def line_at(cost: int) -> int:
+        return bisect_left(range(lines), cost, key=lambda line: int(X.indptr[line]) + _LINE_COST * line)
 
-    most = min(most, X.stored / VALUES_PER_THREAD)
-    return share_out(lambda start, stop: work(line_at(start), line_at(stop)), X.stored + 1, most)
+    if most < 2:
+        return share_out(work, lines, 1)
+    return share_out(lambda start, stop: work(line_at(start), line_at(stop)), X.stored + _LINE_COST * lines, most)
 
 
 def gram(X: Sparse, weights: np.ndarray | None, dtype: Any) -> tuple[np.ndarray, np.ndarray]:

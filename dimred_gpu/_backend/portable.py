@@ -116,6 +116,10 @@ def take_columns(X: Array, columns: Array, out: Array | None) -> Array:
     return out
 
 
+def argsort(values: Array) -> Array:
+    return namespace(values).argsort(values, axis=-1, stable=True)
+
+
 def eigh(matrix: Array) -> tuple[Array, Array]:
     values, vectors = namespace(matrix).linalg.eigh(matrix)
     return values, vectors

@@ -11,7 +11,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -70,6 +70,11 @@ def own_threads() -> Iterator[int]:
             library.set_num_threads(limit)
         _held.threads = 0
         _turn.release()
+
+
+def threads_for(side: int) -> AbstractContextManager[Any]:
+    """For a whole fit whose matrices have this side. On small ones BLAS's threads gain nothing, then spin."""
+    return own_threads() if 32 < side <= 1024 else nullcontext()
 
 
 def share_out(work: Callable[[int, int], Result], count: int, most: float) -> list[Result]:

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._backend import HOST, Place, move, place_of, to_host, working_on
+from .._backend import HOST, Place, move, place_of, threads_for, to_host, working_on
 from .._backend.places import map_arrays
 from .._dataset import Dataset
 from .._errors import DataError, ParameterError
@@ -232,7 +232,8 @@ class Model(BaseEstimator):
             else:
                 source = self._source(X, y, sample_weight)
                 self._check_columns(X)
-                self._keep(_merged(self._continued(), self._summarise(source)))
+                with threads_for(source.width):
+                    self._keep(_merged(self._continued(), self._summarise(source)))
             self.device_ = source.device
         return self
 

@@ -59,7 +59,7 @@ class Projection(NamedTuple):
             shift = shift_for(mean, variances, source.sparse, dtype)
             rest = mean if shift is None else mean - xp.astype(shift, xp.float64)
             rest = xp.astype(rest + move(self.mean_rounding, source.place), dtype)
-            rest = backend.transposed_times(M, None, rest[:, None])[:, 0]
+            rest = backend.times(rest[None, :], None, M)[0, :]
             offset = rest if offset is None else offset + rest
         offset = None if offset is None else xp.astype(offset, dtype)
 

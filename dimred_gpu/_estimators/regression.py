@@ -10,7 +10,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._backend import beside, move, namespace, to_host, working_on
+from .._backend import beside, move, namespace, threads_for, to_host, working_on
 from .._cuts import one_standard_error_cut
 from .._dataset import Dataset
 from .._errors import DataError
@@ -99,7 +99,7 @@ class PCRegression(RegressorMixin, Model):
                 source = source.settled()
             by_covariance = self._suits_covariance(source, is_cv)
             source = source if by_covariance else source.settled()
-            with working_on(source.place):
+            with working_on(source.place), threads_for(source.width):
                 self._fit(source, groups, is_cv, by_covariance, strided=isinstance(X, Dataset) or is_dask(X))
             self.device_ = self.pca_.device_ = source.device
         return self

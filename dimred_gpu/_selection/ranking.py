@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import _backend as backend
 from .._backend import Array, beside, namespace, to_host
 from .._cuts import knee_cut, share_cut
 from .._errors import ParameterError
@@ -42,7 +43,7 @@ def _rounded(scores: Array) -> Array:
 
 
 def _best_first(scores: Array) -> Array:
-    return namespace(scores).argsort(-_rounded(scores), axis=-1, stable=True)
+    return backend.argsort(-_rounded(scores))
 
 
 def rank(table: Table, criterion: Criterion, min_df: float, per_class: str | None) -> Ranking:

@@ -14,6 +14,8 @@ from .._summaries.centre import shift_for
 from .._summaries.moments import Moments, scatter_of
 from .request import Columns
 
+_COPIED_VALUES = 2**23
+
 
 class Centred:
     """A = √w (X - mean) / scale / √divisor, where the divisor makes the trace of AᵀA one."""
@@ -57,12 +59,13 @@ class Centred:
     def gram_operator(self) -> Callable[[Array], Array]:
         """U ↦ A Aᵀ U. Where the transpose is at hand both products share a pass, and only short vectors are made."""
         source = self.source
-        if not source.in_memory or source.settings.max_memory or (self.shift is not None and not source.sparse):
+        is_large_copy = not source.sparse and source.stored > _COPIED_VALUES and self.shift is not None
+        if not source.in_memory or source.settings.max_memory or is_large_copy:
             return self._gram_times
         X, weights = source.gathered()
         if place_of(X) != source.place:
             return self._gram_times
-        transpose = backend.by_row(backend.less_shift(X, self.shift, self.dtype).T) if source.sparse else X.T
+        transpose = backend.by_row((X if self.shift is None else backend.less_shift(X, self.shift, self.dtype)).T)
         roots, shares = self.row_factors(weights)
         squares = self.inverse_squared_scale()
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._backend import Array, beside, namespace, working_on
+from .._backend import Array, beside, namespace, threads_for, working_on
 from .._errors import ConvergenceError, DataError, ParameterError
 from .._sources.base import Source
 from .._summaries.moments import Factor, Summary, factor_of, scatter_of, spread_of
@@ -78,7 +78,7 @@ def _routes(source: Source, request: Request, k: int | None) -> list[str]:
 def decompose(source: Source, request: Request) -> Decomposition:
     if needs_settling(source, request):
         source = source.settled()
-    with working_on(source.place):
+    with working_on(source.place), threads_for(min(source.rows or source.width, source.width)):
         return _decompose(source, request)
 
 

@@ -61,7 +61,7 @@ def from_row_side(data: Centred, values: np.ndarray, errors: np.ndarray, vectors
             xp.zeros((0, data.source.width), device=vectors.device, dtype=xp.float64), len(values), seed
         )
     normalised = vectors[:, :found] / xp.astype(beside(np.sqrt(to_host(values[:found])), vectors), vectors.dtype)
-    rows = data.transposed_times(normalised).T
+    rows = xp.astype(data.transposed_times(normalised), vectors.dtype, copy=False).T
     # Rounding bends a component towards a larger one by about error / variance; usually that is nothing.
     is_orthonormal = (errors[:found] / values[:found]).max() < (1e-5 if vectors.dtype == xp.float32 else 1e-12)
     return rows if is_orthonormal and found == len(values) else orthonormal_rows(rows, len(values), seed)

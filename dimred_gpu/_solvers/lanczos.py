@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -141,7 +141,7 @@ def _iterate(
     projected = np.zeros((most, most))
     block = basis.fresh(width)
     step = coupled_from = 0
-    unchecked_work = 0.0
+    unchecked_work, next_check = 0.0, max(_LEAST_STEPS, k // width + 2)
     while True:
         step += 1
         start = basis.count
@@ -158,12 +158,14 @@ def _iterate(
         is_full = most < size and count + width > most
         is_last = count == size or (step >= most_steps and count >= k)
         unchecked_work += width * (operator.cost + 2 * size * count)
-        if is_full or is_last or (count >= k + width and step >= _LEAST_STEPS and unchecked_work > 20 * count**3):
+        if is_full or is_last or (step >= next_check and unchecked_work > 20 * count**3):
             unchecked_work = 0.0
             values, vectors = _descending_eigh(projected[:count, :count], operator.place)
             tails = vectors[start:, :k]
             residuals = np.sqrt(np.abs(np.einsum("ik,ik->k", tails, products @ tails)))
-            converged = count == size or bool(np.all(residuals <= rtol * values[:k] + atol * values[0]))
+            waiting = int(np.count_nonzero(~(residuals <= rtol * values[:k] + atol * values[0])))
+            converged = count == size or waiting == 0
+            next_check = step + 1 + 3 * waiting // (2 * width)  # a step seldom finishes as many as it is wide
             if converged or is_last:
                 return Eigenpairs(values[:k], basis.combine(vectors[:, :k]), converged, step)
 
@@ -177,8 +179,10 @@ def _iterate(
 
 
 def _descending_eigh(upper: np.ndarray, place: Place) -> tuple[np.ndarray, np.ndarray]:
-    matrix: Any = np.triu(upper) + np.triu(upper, 1).T
-    values, vectors = to_host(backend.eigh(move(matrix, place) if len(matrix) > 512 else matrix))
+    if len(upper) <= 512:
+        values, vectors = np.linalg.eigh(upper, "U")
+    else:
+        values, vectors = to_host(backend.eigh(move(np.triu(upper) + np.triu(upper, 1).T, place)))
     return values[::-1], vectors[:, ::-1]
 
 
