@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import os
 import subprocess
 import sys
@@ -9,6 +10,11 @@ import time
 from typing import Any, NamedTuple
 
 import psutil
+
+import dimred_gpu
+
+# An installed package has its bytecode; a checkout may not, and would be timed compiling it.
+compileall.compile_dir(os.path.dirname(dimred_gpu.__file__), quiet=1)
 
 DIMRED = [sys.executable, "-c", "import dimred_gpu._cli as cli; raise SystemExit(cli.main())"]
 

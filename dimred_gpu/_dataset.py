@@ -74,6 +74,8 @@ class Dataset:
     """Every file that is read, as an absolute path."""
     fingerprint: str = ""
     """Changes whenever the files or the way of reading them do."""
+    readers: int = 1
+    """The most parts that memory allows to be parsed at once."""
     client: Any = None
     """A `distributed.Client` whose workers read the parts."""
     checkpoint: Any = None

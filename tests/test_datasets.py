@@ -1,5 +1,6 @@
 """Estimators on files give what they give on the same numbers in memory."""
 
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -156,7 +157,8 @@ def test_pipeline_on_a_dataset(tmp_path, gpu):
 def test_a_checkpoint_resumes_after_any_write(tmp_path, monkeypatch, model, writes):
     paths, texts, _ = write_texts(tmp_path, files=10, rows=20)
     parsed, write = [], Record.write
-    dataset = read_texts(paths).map(lambda batch: parsed.append(batch.X.shape[0]) or batch)
+    # With one reader nothing is parsed ahead, so no row may be parsed twice.
+    dataset = read_texts(paths).map(lambda batch: parsed.append(batch.X.shape[0]) or batch, readers=1)
 
     def write_then_die(record, progress, left=iter(range(writes - 1, -1, -1))):  # noqa: B008
         write(record, progress)
@@ -224,3 +226,13 @@ def test_files_that_could_be_misread(tmp_path):
     assert FeatureSelector().fit(read(path, text="t", label="l", quote="")).n_samples_ == 20
     (path := tmp_path / "codes.csv").write_text("l,t\n01,aa\n1,bb\n2,cc\n")
     assert FeatureSelector().fit(read(path, text="t", label="l")).classes_.tolist() == ["01", "1", "2"]
+
+
+def test_reading_ahead_keeps_the_order_and_leaves_no_thread(tmp_path):
+    paths, X, _ = write_table(tmp_path, files=9, rows=5)
+    close(stacked(read(paths, label="target")), X)
+    next(iter(read(paths)))
+    paths[4].write_text(paths[4].read_text() + "1,2,oops,4,5,6\n")
+    with pytest.raises(DataError, match=r"table4\.csv, row 7, column 'c2'"):
+        PCA().fit(read(paths))
+    assert "dimred-reader" not in [thread.name for thread in threading.enumerate()]

@@ -50,6 +50,10 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_parent_threads)
 
 
+def thread_limit() -> int:
+    return getattr(_held, "threads", 0) or min([_cores(), *(library.num_threads for library in _blas())])
+
+
 @contextmanager
 def own_threads() -> Iterator[int]:
     """Hold BLAS to one thread, and give the number that we may use instead.
@@ -61,7 +65,7 @@ def own_threads() -> Iterator[int]:
         return
     limits = [(library, library.num_threads) for library in _blas()]
     try:
-        _held.threads = min([_cores(), *(limit for _, limit in limits)])
+        _held.threads = thread_limit()
         for library, _ in limits:
             library.set_num_threads(1)
         yield _held.threads

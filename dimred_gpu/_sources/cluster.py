@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import groupby, islice
@@ -118,7 +118,7 @@ def merge_in_tree(parts: Sequence[Any], step: Step, starts: Any, client: Any, se
     return future.result()
 
 
-def in_order(client: Any, calls: Sequence[tuple[Any, ...]]) -> Iterator[Any]:
+def in_order(client: Any, calls: Sequence[tuple[Any, ...]]) -> Generator[Any]:
     """The results of (function, *arguments) in turn, with enough under way to keep the workers busy."""
     ahead = 2 * _threads(client)
     futures: deque[Any] = deque()

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
 
+from .._backend.threads import thread_limit
 from .._dataset import Batch, Dataset, Part
 from .._settings import Settings
 from .._summaries.block import merge
+from .reading import read_in_order
 from .tally import Tally
 
 Step: TypeAlias = Callable[[Batch, "int | None"], tuple[Any, Tally]]
@@ -32,9 +35,9 @@ class Progress(NamedTuple):
 NOTHING = Progress(None, Tally(), [])
 
 
-def _through(part: Part, step: Step, start: int | None, progress: Progress) -> Iterator[Progress]:
+def _through(batches: Iterator[Batch], step: Step, start: int | None, progress: Progress) -> Iterator[Progress]:
     """Progress after each batch of the next part, and at its end."""
-    for batch in part.batches(progress.batches):
+    for batch in batches:
         summary, tally = step(batch, None if start is None else start + progress.tally.rows)
         del batch  # or it would stay in memory while the next is parsed
         progress = Progress(
@@ -49,7 +52,7 @@ def _through(part: Part, step: Step, start: int | None, progress: Progress) -> I
 
 
 def summarise_part(part: Part, step: Step, start: int | None) -> Progress:
-    for progress in _through(part, step, start, NOTHING):  # noqa: B007
+    for progress in _through(part.batches(), step, start, NOTHING):  # noqa: B007
         pass
     return progress
 
@@ -74,16 +77,19 @@ def fold(dataset: Dataset, step: Step, lengths: list[int] | None, settings: Sett
     record = checkpoint and checkpoint.record_of((step, sizes, spread))
     progress = record.read() if record else NOTHING
     done = len(progress.lengths)
-    with settings.progress(sum(sizes), "B") as advance:
+    if spread:
+        calls = [(summarise_part, part, step, start) for part, start in zip(parts, starts, strict=False)]
+        results = cluster.in_order(dataset.client, calls[done:])
+    else:
+        wanted = [(part, 0 if position else progress.batches) for position, part in enumerate(parts[done:])]
+        results = read_in_order(wanted, min(dataset.readers, thread_limit()))
+    with settings.progress(sum(sizes), "B") as advance, closing(results):
         advance(sum(sizes[:done]))
-        if spread:
-            calls = [(summarise_part, part, step, start) for part, start in zip(parts, starts, strict=False)]
-            results = cluster.in_order(dataset.client, calls[done:])
-        for part in parts[done:]:
-            for progress in [progress.merge(next(results))] if spread else _through(part, step, 0, progress):  # noqa: B020
+        for size, result in zip(sizes[done:], results, strict=True):
+            for progress in [progress.merge(result)] if spread else _through(result, step, 0, progress):  # noqa: B020
                 if record:
                     record.offer(progress)
-            advance(part.size)
+            advance(size)
     if record and done < len(parts):
         record.write(progress)
     return progress[:3]

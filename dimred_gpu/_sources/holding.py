@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -15,10 +16,12 @@ import numpy as np
 
 from .. import _archive
 from .._backend import HOST
+from .._backend.threads import thread_limit
 from .._dataset import Batch, Dataset, Part
 from .._settings import Settings
 from .checkpoint import read_checked
 from .folding import is_spread
+from .reading import read_in_order
 
 _MOST_IN_MEMORY = 2**31
 
@@ -79,13 +82,13 @@ class _Spooled:
 def _read_parts(dataset: Dataset, wanted: list[tuple[Part, int]], settings: Settings) -> Iterator[Iterator[Batch]]:
     """The batches of each part after its first few, parsed here or by the cluster."""
     if dataset.client is None:
-        readers: Iterator[Iterator[Batch]] = (part.batches(skip) for part, skip in wanted)
+        readers = read_in_order(wanted, min(dataset.readers, thread_limit()))
     else:
         from . import cluster
 
         results = cluster.in_order(dataset.client, [(held, part, skip) for part, skip in wanted])
         readers = (result.batches() for result in results)
-    with settings.progress(sum(part.size for part, _ in wanted), "B") as advance:
+    with settings.progress(sum(part.size for part, _ in wanted), "B") as advance, closing(readers):
         for (part, _), batches in zip(wanted, readers, strict=True):
             yield batches
             advance(part.size)
@@ -126,7 +129,7 @@ def hold(dataset: Dataset, stage: str, settings: Settings) -> Dataset:
         parts.append(spooled := _Spooled(scratch, str(len(parts)), part.size))
         spooled.extend(kept)
         spooled.extend(batches)
-    return replace(dataset, parts=parts)
+    return replace(dataset, parts=parts, readers=dataset.readers if scratch else 1)
 
 
 def batches_of(dataset: Dataset, verbose: bool) -> Iterator[Batch]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
@@ -27,6 +27,8 @@ class CsvSource:
     sep: str
     names: tuple[str, ...]
     refuse_totals: bool = False
+    numbers: tuple[str, ...] = ()
+    """Columns to try as floats first, which is twice as fast as by way of strings."""
 
     @property
     def path(self) -> str:
@@ -45,7 +47,7 @@ class CsvSource:
         return re.search(f"[^{re.escape(filler)}]".encode(), data) is None
 
     def parse(self, chunk: Chunk) -> pa.Table:
-        """Every cell as a string, without the empty rows."""
+        """Without the empty rows. If anything in `numbers` is unusual, every cell is a string."""
         data, quoting, ragged = chunk.data, self.span.quoting, []
         if self.sep == " ":
             data = re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", data)
@@ -56,26 +58,39 @@ class CsvSource:
             ragged.append(row)
             return "error"
 
+        # Blocks that stay in cache are quicker. A row longer than one fails, and is read as strings.
+        block_size = max(2**20, 1024 * len(self.names)) if self.numbers else len(data) + 1
+        types = dict.fromkeys(self.names, pa.string()) | dict.fromkeys(self.numbers, pa.float64())
         try:
             table = csv.read_csv(
                 pa.py_buffer(data or b"\n"),
-                csv.ReadOptions(column_names=self.names, use_threads=False, block_size=len(data) + 1),
+                csv.ReadOptions(column_names=self.names, use_threads=False, block_size=block_size),
                 csv.ParseOptions(
                     delimiter=self.sep,
                     quote_char=quoting.mark if quoting else False,
                     newlines_in_values=quoting is not None,
                     invalid_row_handler=on_ragged,
                 ),
-                csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.string()), check_utf8=False),
+                csv.ConvertOptions(column_types=types, null_values=["", "?", "NA"], check_utf8=False),
             )
         except pa.ArrowInvalid:
+            if self.numbers:
+                return replace(self, numbers=()).parse(chunk)
             if not ragged:
                 raise
             raise self._ragged(chunk, ragged[0]) from None
-        table = self._without_empty_rows(table)
+        if not self.numbers:
+            table = self._without_empty_rows(table)
+        elif self._has_row_without_numbers(table):
+            return replace(self, numbers=()).parse(chunk)
         if self.refuse_totals and len(table) > 1:
             self._check_last_row(chunk, table)
         return table
+
+    def _has_row_without_numbers(self, table: pa.Table) -> bool:
+        if not all(table[name].null_count for name in self.numbers):
+            return False
+        return bool(np.logical_and.reduce([table[name].is_null().to_numpy() for name in self.numbers]).any())
 
     def _without_empty_rows(self, table: pa.Table) -> pa.Table:
         empty = np.full(len(table), len(self.names) > 1)
@@ -88,7 +103,7 @@ class CsvSource:
     def _check_last_row(self, chunk: Chunk, table: pa.Table) -> None:
         for name in self.names[:2]:
             last = table[name][-1].as_py()
-            if _TOTAL.fullmatch(last) and (series(table, name) == last).sum() == 1:
+            if isinstance(last, str) and _TOTAL.fullmatch(last) and (series(table, name) == last).sum() == 1:
                 raise DataError(
                     f"{self._place(chunk, len(table) - 1)}: this is a row of totals, not an observation. "
                     f"Delete it, or rename {last!r} if it is one."

@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import IO, NamedTuple
 
+import numpy as np
+
 from dimred_gpu._errors import DataError
 from dimred_gpu.io import _limits
 from dimred_gpu.io._files import decompressor, open_bytes, reading
@@ -105,7 +107,7 @@ class Span:
                     lines += 1
                 while data := _whole_records(stream, self._next_size(stream), self.quoting):
                     yield Chunk(self._as_utf8(data), self, lines)
-                    lines += data.count(b"\n")
+                    lines += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # frees the GIL
             except _BadRecord as error:
                 raise DataError(f"{Chunk(error.before, self, lines).place(len(error.before))}: {error}") from None
 

@@ -77,6 +77,10 @@ class Options:
             most = min(most, self.max_memory // (3 * _GROWTH))
         return max(most // (longest - shortest + 1 + (shortest > 1)), _limits.SMALLEST_BATCH_BYTES)
 
+    @property
+    def readers(self) -> int:
+        return min(8, (self.max_memory or 2**40) // (3 * _GROWTH * _limits.BATCH_BYTES))
+
     def check_fits_whole(self, path: str, n_bytes: int, why: str) -> None:
         limit = _limits.WHOLE_BYTES if self.max_memory is None else self.max_memory // 12
         if n_bytes > limit:

@@ -141,6 +141,7 @@ def read(
         vectorizer=options.vectorizer,
         roles=plan.roles,
         missing=missing,
+        readers=options.readers,
         files=every_file,
         fingerprint=_fingerprint(every_file, options, names),
     )

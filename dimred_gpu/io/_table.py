@@ -101,7 +101,7 @@ class TablePart:
 
     def _numbers(self, rows: Rows) -> np.ndarray:
         names = self.layout.features
-        X = np.empty((len(rows.table), len(names)), np.float32 if self.layout.float32 else np.float64)
+        X = np.empty((len(rows.table), len(names)), np.float32 if self.layout.float32 else np.float64, order="F")
         for positions, cells in stacked_by_type(rows.table, names):
             place = _cell_place(rows, [names[position] for position in positions])
             values = _cells.numbers(cells, self.decimal, place, len(positions))

@@ -5,16 +5,18 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 import polars as pl
 import pyarrow as pa
 
 from dimred_gpu._errors import DataError, ParameterError
 from dimred_gpu.io import _cells, _limits
+from dimred_gpu.io._csv import CsvSource
 from dimred_gpu.io._names import listed, no_such_column
 from dimred_gpu.io._options import Options
 from dimred_gpu.io._plan import Plan
-from dimred_gpu.io._table import Layout, Table, TablePart, is_number, series, stacked_by_type
+from dimred_gpu.io._table import Layout, Source, Table, TablePart, is_number, series, stacked_by_type
 
 _UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")
 
@@ -65,7 +67,13 @@ def plan_tables(opened: Iterable[Table], options: Options) -> Plan:
         float32=_fits_float32({kind for name in features for kind in census.types[name]}),
         strict=options.missing == "error",
     )
-    parts = [TablePart(source, layout, table.decimal) for table in tables for source in table.sources]
+    numbers = tuple(name for name in features if name not in options.keep)
+
+    def part(source: Source, decimal: str) -> TablePart:
+        is_plain = isinstance(source, CsvSource) and decimal == "."
+        return TablePart(replace(source, numbers=numbers) if is_plain else source, layout, decimal)  # type: ignore[type-var]
+
+    parts = [part(source, table.decimal) for table in tables for source in table.sources]
     return Plan(parts, files, features or None, roles=roles, notices=notices, single=layout.float32)
 
 
