@@ -19,13 +19,19 @@ from dimred_gpu.io import read
 from . import data
 from .command import SELECT
 from .harness import Row, Timer
-from .processes import DIMRED, best
+from .processes import DIMRED, run
 
 
-def _compare(name: str, paths: Callable[[], list[Path]], ours: list[str], peer: str, theirs: list[str]) -> Row:
+def _compare(
+    name: str, paths: Callable[[], list[Path]], ours: list[str], peer: str, theirs: list[str], repeats: int
+) -> Row:
     with tempfile.TemporaryDirectory() as folder:
         ours = [option.format(folder) for option in ours]
-        first, second = (best(2, *DIMRED, "select", *paths(), *SELECT, *options) for options in (ours, theirs))
+        # In turns, so that a slow spell of the machine hits both.
+        turns = [
+            [run(*DIMRED, "select", *paths(), *SELECT, *options) for options in (ours, theirs)] for _ in range(repeats)
+        ]
+        first, second = map(min, zip(*turns, strict=True))
     found = [json.loads(finished.output) for finished in (first, second)]
     error = float(np.abs(np.subtract(found[0]["scores"], found[1]["scores"])).max())
     size = sum(path.stat().st_size for path in paths())
@@ -61,13 +67,19 @@ def cases(options: Namespace) -> Iterator[tuple[str, Callable[[], Row]]]:
 
         @cache
         def paths() -> list[Path]:
-            files = [Path(folder, f"posts{number}.tsv") for number in range(16)]
-            data.write_texts(files[0], int(1e8 * options.scale), options.seed, words=100_000)
+            files = [Path(folder, f"posts{number}.tsv") for number in range(128)]
+            data.write_texts(files[0], int(2e7 * options.scale), options.seed, words=100_000)
             for file in files[1:]:
                 file.write_bytes(files[0].read_bytes())
             return files
 
-        yield "workers", partial(_compare, "--workers 2", paths, ["--workers", "2"], "--workers 1", ["--workers", "1"])
-        yield "checkpoint", partial(_compare, "--checkpoint", paths, ["--checkpoint", "{}"], "no checkpoint", [])
-        for count in (4, 16):
+        yield (
+            "workers",
+            partial(_compare, "--workers 2", paths, ["--workers", "2"], "--workers 1", ["--workers", "1"], 2),
+        )
+        yield (
+            "checkpoint",
+            partial(_compare, "--checkpoint", lambda: paths()[:48], ["--checkpoint", "{}"], "no checkpoint", [], 4),
+        )
+        for count in (32, 128):
             yield f"traffic {count}", partial(_traffic, paths, count)

@@ -119,3 +119,10 @@ def test_a_worker_killed_in_mid_job(client, tmp_path, model):
         assert_promise(model, X)
     else:
         equal(model.counts_, [(X[y == label] > 0).sum(axis=0) for label in range(4)])
+
+
+def test_progress_goes_to_standard_error(client, capsys):
+    X = correlated(200, 6)
+    assert_promise(PCA(verbose=True).fit(chunked(X)), X)
+    shown = capsys.readouterr()
+    assert (shown.out, "100%" in shown.err) == ("", True)

@@ -3,11 +3,12 @@
 import threading
 from dataclasses import replace
 
+import dask.array
 import numpy as np
 import polars as pl
 import pytest
 import scipy.sparse
-from oracles import assert_promise, close, equal
+from oracles import assert_promise, close, correlated, equal
 from samples import write_table, write_texts
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression
@@ -236,3 +237,10 @@ def test_reading_ahead_keeps_the_order_and_leaves_no_thread(tmp_path):
     with pytest.raises(DataError, match=r"table4\.csv, row 7, column 'c2'"):
         PCA().fit(read(paths))
     assert "dimred-reader" not in [thread.name for thread in threading.enumerate()]
+
+
+def test_dask_without_a_cluster(capsys):
+    X = correlated(200, 30)
+    with dask.config.set(scheduler="threads"):
+        assert_promise(PCA(3, svd_solver="lanczos", verbose=True).fit(dask.array.from_array(X, chunks=(70, 30))), X)
+    assert "chunks" in capsys.readouterr().err

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import groupby, islice
 from typing import Any
+from uuid import uuid4
 
-import dask
 import numpy as np
+from dask.callbacks import Callback
 from dask.delayed import Delayed, delayed
 
 from .._dataset import Batch, Dataset, Part
@@ -20,7 +23,7 @@ from .folding import Progress, Step, summarise_part
 from .holding import held
 
 _FAN_IN = 4
-_LEAST_RUNS = 16
+_LEAST_RUNS = 32
 _HELD_RUN_BYTES = 2**28  # a worker spills, or recomputes, a whole run at a time
 
 
@@ -69,7 +72,8 @@ def _task(function: Callable[..., Any], *arguments: Any) -> Delayed:
             return argument.delayed
         return argument if isinstance(argument, Delayed) else Opaque(argument)
 
-    return delayed(_call, name=function.__name__, pure=False)(function, *map(wrapped, arguments))
+    # Dask groups tasks by name, and only deals out the first ones as workers come free if they are a group.
+    return delayed(_call)(function, *map(wrapped, arguments), dask_key_name=f"{function.__name__}-{uuid4().hex}")
 
 
 def _threads(client: Any) -> int:
@@ -93,7 +97,8 @@ def _merged(*results: Progress) -> Progress:
 
 
 def merge_in_tree(parts: Sequence[Any], step: Step, starts: Any, client: Any, settings: Settings) -> Progress:
-    shared = delayed(Opaque(step), traverse=False, pure=False)  # one copy for each worker, not for each task
+    # Steps over held parts carry the solver's vectors, so each worker gets one copy, not one for each task.
+    shared = delayed(Opaque(step), traverse=False, pure=False) if isinstance(parts[0], Remote) else step
     level = [_task(summarise_part, part, shared, start) for part, start in zip(parts, starts, strict=False)]
     while len(level) > 1:
         level = [_task(_merged, *level[first : first + _FAN_IN]) for first in range(0, len(level), _FAN_IN)]
@@ -104,13 +109,10 @@ def merge_in_tree(parts: Sequence[Any], step: Step, starts: Any, client: Any, se
             def count(key: Any, *_: Any) -> None:
                 advance(str(key).startswith(summarise_part.__name__))
 
-            with dask.callbacks.Callback(posttask=count):
+            with Callback(posttask=count):
                 return level[0].compute()
     future = client.compute(level[0])
     if settings.verbose:
-        import sys
-        from contextlib import redirect_stdout
-
         from distributed.diagnostics.progressbar import TextProgressBar
 
         with redirect_stdout(sys.stderr):
