@@ -14,7 +14,7 @@ from .threads import add_up, own_threads, share_out
 
 __all__ = ["eigh", "svd"]
 
-_TILE_BYTES = 2**19
+_TILE_BYTES = 2**21
 _MOST_ROWS = 4096  # added up in float32 before the sum moves to float64
 _PANEL = 512  # columns; beyond two of these, threads share one Gram matrix
 _VALUES_PER_THREAD = 2**17  # less work than this does not pay for waking a thread
@@ -121,7 +121,7 @@ def _gram(
     n, width = X.shape
     if width > 2 * _PANEL:
         return _gram_by_panels(X, shift, weights, dtype, most_rows)
-    rows = min(most_rows, _tile_rows(X, dtype, least=8 * width))
+    rows = min(most_rows, _MOST_ROWS if width <= _PANEL else _MOST_ROWS // 2)  # each call has to win the GIL back
 
     def work(*span: Any) -> tuple[np.ndarray, np.ndarray]:
         sums, total, product = np.zeros(width), np.zeros((width, width)), np.empty((width, width), dtype)
