@@ -193,9 +193,11 @@ class Model(BaseEstimator):
 
     def __getattr__(self, name: str) -> Any:
         state = self.__dict__
-        if isinstance(descriptor := getattr(type(self), name, None), property) or name in ("partial_fit", "merge"):
-            # Python has swallowed the reason why it failed, so ask again.
-            return descriptor.__get__(self) if isinstance(descriptor, property) else self._check_not_cross_validated()
+        # For these two kinds Python has swallowed the reason why they failed, so ask again.
+        if isinstance(descriptor := getattr(type(self), name, None), property):
+            return descriptor.__get__(self)
+        if name in ("partial_fit", "merge"):
+            self._check_not_cross_validated()
         is_result = name in self._results or (name in _COLUMNS and isinstance(state.get("_summary"), Named))
         if is_result and state.get("_solved") is False:
             try:

@@ -12,13 +12,15 @@ from sklearn.utils.validation import check_is_fitted
 from .._backend import Array, beside, move, namespace, place_of, to_host, working_on
 from .._dataset import Dataset
 from .._inputs.parameters import is_among, is_count, is_share, require, require_choice, require_flag
-from .._solvers.decompose import Decomposition, decompose, from_summary, require_covariance
+from .._solvers.decompose import decompose, from_summary
 from .._solvers.lanczos import orthonormal_rows
 from .._solvers.likelihood import Gaussian
 from .._solvers.request import Accuracy, Request
+from .._solvers.result import Decomposition
+from .._solvers.routes import require_covariance
 from .._sources import is_dask
 from .._sources.base import Source
-from .._summaries.moments import factor_of, summary_of
+from .._summaries.measuring import factor_of, summary_of
 from .base import Model
 from .frames import ready_for_frame, with_frames
 from .mappings import LogDensity, Projection
@@ -224,7 +226,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
 
     def _summarise(self, source: Source) -> Any:
         require_covariance(
-            source, self._request(), "partial_fit keeps that matrix; call fit with all the rows instead."
+            source, self._request()
         )
         # Always in float64: once a batch has gone, there is no stepping up.
         if self.svd_solver == "full":
@@ -260,14 +262,11 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
                 solver_=model.solver,
             )
         if keep_summary:
-            self._summary, self._why_no_summary = model.summary, no_scatter(model.solver)
-
-
-def no_scatter(solver: str) -> str:
-    return (
-        f"its solver, {solver!r}, worked on the data itself and never built the covariance matrix. Fit it with "
-        "svd_solver='covariance_eigh' or with partial_fit, or call fit with all the rows."
-    )
+            self._summary = model.summary
+            self._why_no_summary = (
+                f"its solver, {model.solver!r}, worked on the data itself and never built the covariance matrix. Fit "
+                "it with svd_solver='covariance_eigh' or with partial_fit, or call fit with all the rows."
+            )
 
 
 def _inverse_roots(variances: np.ndarray) -> np.ndarray:

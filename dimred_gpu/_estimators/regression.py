@@ -16,17 +16,20 @@ from .._dataset import Dataset
 from .._errors import DataError
 from .._inputs.matrix import listed
 from .._inputs.parameters import is_among, is_count, is_share, require, require_choice, require_flag
-from .._inputs.targets import as_targets
+from .._inputs.targets import as_targets, check_total_weight
 from .._solvers import regression
-from .._solvers.decompose import Decomposition, decompose, from_summary, require_covariance
-from .._solvers.request import Accuracy, Columns, Request
+from .._solvers.decompose import decompose, from_summary
+from .._solvers.request import Accuracy, Request
+from .._solvers.result import Decomposition
+from .._solvers.routes import require_covariance
 from .._sources import is_dask
 from .._sources.base import Source
 from .._sources.folds import check_folds, splits_of
-from .._summaries.moments import Summary, joint_summary_of
+from .._summaries.measuring import joint_summary_of
+from .._summaries.moments import Summary
 from .base import Model, streaming
 from .mappings import Projection
-from .pca import PCA, no_scatter
+from .pca import PCA
 
 _ALWAYS_COVARIANCE = 256  # columns
 _MOST_COVARIANCE = 4096
@@ -111,7 +114,8 @@ class PCRegression(RegressorMixin, Model):
         return (96 if is_cv else 48) * width**2 <= source.settings.memory(source.place)
 
     def _fit(self, source: Source, groups: Any, is_cv: bool, by_covariance: bool, strided: bool) -> None:
-        k, joint = self.n_components, None
+        k = self.n_components
+        joint: Any = None
         if is_cv:
             splits = splits_of(self.cv, source, groups, strided=strided)
             most = self.max_components
@@ -124,11 +128,13 @@ class PCRegression(RegressorMixin, Model):
             self._publish(cv_errors_=errors)
         if by_covariance:
             joint = joint or source.reduce(joint_summary_of, row_bytes=32)
+            if joint is None:
+                check_total_weight(0, 0)
             self._summary = joint
-            self._solve(joint, k, source)
+            self._solve_for(k, joint, source)
         else:
             model = decompose(source, self._request(k))
-            self._why_no_summary = no_scatter(model.solver).replace("with svd_solver='covariance_eigh' or ", "")
+            self._why_no_summary = "its data was too wide for a covariance matrix. Call fit with all the rows."
             self._adopt(model, regression.line_from_data(model, source))
 
     @streaming
@@ -183,7 +189,7 @@ class PCRegression(RegressorMixin, Model):
 
     def _summarise(self, source: Source) -> Any:
         require_covariance(
-            source, self._request(None), "partial_fit keeps that matrix; call fit with all the rows instead."
+            source, self._request(None)
         )
         return source.reduce(joint_summary_of, row_bytes=32)
 
@@ -196,12 +202,11 @@ class PCRegression(RegressorMixin, Model):
         if known and names and known != names:
             raise DataError(f"The targets were {listed(known)}, and are now {listed(names)}. Keep them in one order.")
 
-    def _solve(self, joint: Summary | None, k: Any = "as set", source: Source | None = None) -> None:
-        request = self._request(self.n_components if k == "as set" else k)
-        if joint is None:
-            Columns.of(None, request)
-        assert joint is not None
-        model = from_summary(joint.columns(self.n_features_in_), request, source)
+    def _solve(self, joint: Summary) -> None:
+        self._solve_for(self.n_components, joint)
+
+    def _solve_for(self, k: Any, joint: Summary, source: Source | None = None) -> None:
+        model = from_summary(joint.columns(self.n_features_in_), self._request(k), source)
         self._adopt(model, regression.line_from_moments(model, joint))
 
     def _adopt(self, model: Decomposition, line: regression.Line) -> None:

@@ -14,7 +14,8 @@ from .._inputs.parameters import is_among, is_number, require
 from .._inputs.targets import check_total_weight
 from .._sources.base import Source
 from .._summaries.counts import ClassCounts, counts_of
-from .._summaries.moments import spread_of, variances_of
+from .._summaries.measuring import spread_of
+from .._summaries.moments import variances_of
 from . import criteria
 
 Criterion: TypeAlias = Callable[[Array, Array], Array]

@@ -11,7 +11,8 @@ from .._backend import Array, move, namespace, place_of
 from .._sources.base import Job, Source
 from .._summaries.block import Block
 from .._summaries.centre import shift_for
-from .._summaries.moments import Moments, scatter_of
+from .._summaries.measuring import scatter_of
+from .._summaries.moments import Moments
 from .request import Columns
 
 _COPIED_VALUES = 2**23

@@ -13,12 +13,14 @@ from .._errors import DataError
 from .._sources.base import Source
 from .._sources.folds import EveryNth, Listed, Split, Subset, in_training_rows, take
 from .._summaries.block import Block, merge
-from .._summaries.moments import Folds, Moments, Summary, joint_scatter_of, joint_summary_of
+from .._summaries.measuring import joint_scatter_of, joint_summary_of
+from .._summaries.moments import Folds, Moments, Summary
 from .centred import Centred
-from .decompose import Decomposition, decompose, from_summary
+from .decompose import decompose, from_summary
 from .request import Request
+from .result import Decomposition
 
-_FOLD_BYTES = 2**28  # the most that the folds' summaries take up together
+_FOLD_BYTES = 2**31  # the most that the folds' summaries take up together
 
 
 class Line(NamedTuple):

@@ -25,6 +25,10 @@ class Accuracy(NamedTuple):
     def promised(cls, single: bool, resolution: float = 1e-2) -> Accuracy:
         return cls(1e-4, 1e-7, resolution) if single else cls(1e-8, 1e-14, resolution)
 
+    @property
+    def allows_float32(self) -> bool:
+        return self.rtol > 1e-6
+
     def allowance(self, variances: np.ndarray) -> np.ndarray:
         return np.minimum(self.rtol * variances + self.atol * variances[:1], self.resolution * variances)
 
