@@ -15,6 +15,7 @@ from .threads import add_up, own_threads, share_out
 __all__ = ["eigh", "svd"]
 
 _TILE_BYTES = 2**21
+_NARROW_TILE_BYTES = 2**20
 _MOST_ROWS = 4096  # added up in float32 before the sum moves to float64
 _PANEL = 512  # columns; beyond two of these, threads share one Gram matrix
 _VALUES_PER_THREAD = 2**17  # less work than this does not pay for waking a thread
@@ -71,11 +72,22 @@ def _subtracter(row: np.ndarray, rows: int) -> Callable[[np.ndarray, np.ndarray]
     return subtract
 
 
-def _column_sums(tile: np.ndarray, ones: np.ndarray) -> np.ndarray:
-    rows, width = tile.shape
-    if width < 64 and rows % 16 == 0 and tile.flags.c_contiguous:
-        return ones[:16] @ (ones[: rows // 16] @ tile.reshape(-1, 16 * width)).reshape(16, width)
-    return ones[:rows] @ tile
+def _runs(tile: np.ndarray, rows: int) -> Iterator[np.ndarray]:
+    """A tile as stacks of short runs. One call then covers them all, and each call has to win the GIL back."""
+    whole = len(tile) // rows * rows
+    if whole:
+        yield tile[:whole].reshape(-1, rows, tile.shape[1])
+    if whole < len(tile):
+        yield tile[None, whole:]
+
+
+def _add_column_sums(sums: np.ndarray, tile: np.ndarray, ones: np.ndarray) -> None:
+    width = len(sums)
+    for runs in _runs(tile, len(ones)):
+        if width < 64 and runs.shape[1] % 16 == 0 and runs.flags.c_contiguous:
+            runs = runs.reshape(len(runs), -1, 16 * width)  # BLAS is slow on narrow rows
+        parts = (ones[: runs.shape[1]] @ runs).reshape(-1, width)
+        sums += parts[0] if len(parts) == 1 else parts.sum(axis=0, dtype=float)
 
 
 def _weighted_tiles(
@@ -88,10 +100,10 @@ def _weighted_tiles(
     sums: np.ndarray,
 ) -> Iterator[np.ndarray]:
     """Tiles of X - shift times the roots of the weights; their weighted sums are added to `sums`."""
-    ones = np.ones(min(rows, span[1] - span[0]), dtype)
+    ones = np.ones(min(rows, _MOST_ROWS, span[1] - span[0]), dtype)
     for part, tile in _tiles(X, shift, dtype, span, rows, copy=weights is not None):
         if weights is None:
-            sums += _column_sums(tile, ones)
+            _add_column_sums(sums, tile, ones)
         else:
             sums += weights[part].astype(dtype) @ tile
             tile *= np.sqrt(weights[part]).astype(dtype)[:, None]
@@ -121,12 +133,16 @@ def _gram(
     n, width = X.shape
     if width > 2 * _PANEL:
         return _gram_by_panels(X, shift, weights, dtype, most_rows)
-    rows = min(most_rows, _MOST_ROWS if width <= _PANEL else _MOST_ROWS // 2)  # each call has to win the GIL back
+    row_bytes = width * np.dtype(dtype).itemsize
+    run = min(most_rows, _MOST_ROWS if row_bytes <= 4096 else _MOST_ROWS // 2)
+    rows = run * max(1, _NARROW_TILE_BYTES // (run * row_bytes) if weights is None and run == _MOST_ROWS else 1)
 
     def work(*span: Any) -> tuple[np.ndarray, np.ndarray]:
-        sums, total, product = np.zeros(width), np.zeros((width, width)), np.empty((width, width), dtype)
+        sums, total = np.zeros(width), np.zeros((width, width))
         for tile in _weighted_tiles(X, shift, weights, dtype, span, rows, sums):
-            total += np.matmul(tile.T, tile, out=product)
+            for runs in _runs(tile, run):
+                products = runs.mT @ runs
+                total += products[0] if len(runs) == 1 else products.sum(axis=0, dtype=float)
         return sums, total
 
     return add_up(share_out(work, n, min(_threads_worth(X, width), n / width)))
@@ -176,6 +192,7 @@ def times(
 ) -> np.ndarray:
     result = np.empty((len(X), M.shape[1]), M.dtype) if out is None else out
     rows = _tile_rows(X, M.dtype, least=max(64, min(1024, 4 * M.shape[1])))
+    rows = max(rows, _NARROW_TILE_BYTES // (sum(M.shape) * M.itemsize) // 64 * 64)  # no sum runs down these rows
     subtract = None if offset is None else _subtracter(offset, len(X))
 
     def work(*span: Any) -> None:

@@ -225,9 +225,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         )
 
     def _summarise(self, source: Source) -> Any:
-        require_covariance(
-            source, self._request()
-        )
+        require_covariance(source, self._request())
         # Always in float64: once a batch has gone, there is no stepping up.
         if self.svd_solver == "full":
             return source.reduce(factor_of, row_bytes=24 * source.width)

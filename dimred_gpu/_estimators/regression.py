@@ -188,9 +188,7 @@ class PCRegression(RegressorMixin, Model):
         return Request(k, bool(self.standardize), self._origin.single, Accuracy.promised(False, 1e-7))
 
     def _summarise(self, source: Source) -> Any:
-        require_covariance(
-            source, self._request(None)
-        )
+        require_covariance(source, self._request(None))
         return source.reduce(joint_summary_of, row_bytes=32)
 
     def _check_mergeable(self, other: Self) -> None:

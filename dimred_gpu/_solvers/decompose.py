@@ -132,5 +132,3 @@ def from_summary(summary: Summary, request: Request, source: Source | None = Non
         )
         summary = Factor(summary.centre, root if columns.scale is None else root * columns.scale, 1e-7 * moments.noise)
     return finish(spectrum, columns, request, "covariance_eigh", summary)
-
-

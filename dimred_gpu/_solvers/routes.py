@@ -51,5 +51,3 @@ def routes_for(source: Source, request: Request, k: int | None) -> list[str]:
         needed = min(cost.memory for name, cost in costs.estimates(problem).items() if k or name != "lanczos")
         source.settings.require_memory(needed, source.place, purpose, "Set n_components to a smaller count.")
     return routes or ["lanczos"]
-
-

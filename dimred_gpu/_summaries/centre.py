@@ -89,7 +89,8 @@ def guess_shift(sample: Matrix, dtype: Any) -> Array | None:
         values = xp.astype(sample, xp.float64, copy=False)
         sums = xp.sum(values, axis=0)
         distances = xp.abs(values - sums / values.shape[0])
-        if bool(xp.all(xp.abs(sums) <= 0.6 * xp.sum(distances, axis=0))):
+        reach = 8 if sample.dtype == xp.float32 and dtype == xp.float64 else 0.6  # float64 has digits to spare
+        if bool(xp.all(xp.abs(sums) <= reach * xp.sum(distances, axis=0))):
             return None
         return xp.astype(_nearest(values, distances), dtype)
     sums, squares = backend.column_squares(sample, None, None, xp.float64)

@@ -132,5 +132,3 @@ def square(vector: Array, ndim: int) -> Array:
 def shortened(root: Array) -> Array:
     """Letting it grow to twice its width first keeps the cost of adding a row quadratic."""
     return backend.triangular_factor(root) if root.shape[0] > 2 * root.shape[1] else root
-
-
