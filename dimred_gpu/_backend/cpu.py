@@ -61,10 +61,9 @@ def _subtracter(row: np.ndarray, rows: int) -> Callable[[np.ndarray, np.ndarray]
     joined = np.tile(row, 64) if len(row) < 512 and rows >= 512 else None
 
     def subtract(values: np.ndarray, out: np.ndarray) -> None:
-        whole = (
-            len(out) // 64 * 64 if joined is not None and values.flags.c_contiguous and out.flags.c_contiguous else 0
-        )
-        if whole:
+        whole = 0
+        if joined is not None and len(out) >= 64 and values.flags.c_contiguous and out.flags.c_contiguous:
+            whole = len(out) // 64 * 64
             np.subtract(values[:whole].reshape(whole // 64, -1), joined, out=out[:whole].reshape(whole // 64, -1))
         if whole < len(out):
             np.subtract(values[whole:], row, out=out[whole:])
