@@ -16,7 +16,7 @@ from dimred_gpu._backend import NotFinite, Sparse, compiled, cpu, cpu_sparse, pl
 LARGE_JOB = {
     "numpy": {
         compiled: {"_NEVER_BELOW": 0, "_WORTH_LOADING": 0, "VALUES_PER_THREAD": 16},
-        cpu: {"_VALUES_PER_THREAD": 16, "_PANEL": 16, "_MOST_ROWS": 64},
+        cpu: {"VALUES_PER_THREAD": 16, "_PANEL": 16, "_MOST_ROWS": 64},
         cpu_sparse: {"_KERNEL_VALUES": 0, "_KERNEL_PAIRS": 0, "_FLOAT32_ROWS": 64, "VALUES_PER_THREAD": 16},
     },
     "cupy": {

@@ -12,7 +12,7 @@ import numpy as np
 from .threads import share_out
 
 LANES = 8  # columns of the dense factor that the sparse product kernel is compiled for
-VALUES_PER_THREAD = 2**17
+VALUES_PER_THREAD = 2**17  # less work than this does not pay for waking a thread
 _NEVER_BELOW = 2**14
 _WORTH_LOADING = 2**22
 _counted_so_far = 0

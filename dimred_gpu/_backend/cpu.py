@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from . import portable
-from .compiled import counting_kernels, share_by_class
-from .portable import NotFinite, eigh, svd
+from .compiled import VALUES_PER_THREAD, counting_kernels, share_by_class
+from .portable import NotFinite, eigh, is_by_columns, svd
 from .threads import add_up, own_threads, share_out
 
 __all__ = ["eigh", "svd"]
@@ -18,21 +18,16 @@ _TILE_BYTES = 2**21
 _NARROW_TILE_BYTES = 2**20
 _MOST_ROWS = 4096  # added up in float32 before the sum moves to float64
 _PANEL = 512  # columns; beyond two of these, threads share one Gram matrix
-_VALUES_PER_THREAD = 2**17  # less work than this does not pay for waking a thread
 
 
 def _threads_worth(X: np.ndarray, width: int = 0) -> float:
-    return X.size * (1 + width / 32) / _VALUES_PER_THREAD
+    return X.size * (1 + width / 32) / VALUES_PER_THREAD
 
 
 def _tile_rows(X: np.ndarray, dtype: Any, least: int) -> int:
-    if _by_columns(X):
+    if is_by_columns(X):
         least = max(least, 512)  # shorter runs down a column defeat the prefetcher
     return min(_MOST_ROWS, max(least, _TILE_BYTES // (X.shape[1] * np.dtype(dtype).itemsize) // 64 * 64))
-
-
-def _by_columns(X: np.ndarray) -> bool:
-    return abs(X.strides[0]) < abs(X.strides[1])
 
 
 def _tiles(
@@ -44,7 +39,7 @@ def _tiles(
     if shift is None and not copy and X.dtype == dtype and X.itemsize in X.strides and min(X.strides) > 0:
         yield from ((part, X[part]) for part in slices)
         return
-    buffer = np.empty((min(rows, stop - start), X.shape[1]), dtype, order="F" if _by_columns(X) else "C")
+    buffer = np.empty((min(rows, stop - start), X.shape[1]), dtype, order="F" if is_by_columns(X) else "C")
     subtract = None if shift is None else _subtracter(shift, stop - start)
     for part in slices:
         values, tile = X[part], buffer[: part.stop - part.start]
@@ -112,7 +107,7 @@ def _weighted_tiles(
 def gram(
     X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dtype: Any
 ) -> tuple[np.ndarray, np.ndarray]:
-    if X.itemsize == 1 and weights is None and X.size > _VALUES_PER_THREAD:
+    if X.itemsize == 1 and weights is None and X.size > VALUES_PER_THREAD:
         return _gram_of_bytes(X, shift)
     return _gram(X, shift, weights, dtype, _MOST_ROWS)
 
@@ -244,7 +239,7 @@ def count_by_class(
         return portable.count_by_class(X, codes, n_classes, weights, threshold)
     table = np.zeros((n_classes, X.shape[1]), np.int64 if weights is None else np.float64)
     X = X.astype(np.float32) if X.dtype == np.float16 else X  # Numba has no float16
-    if _by_columns(X):
+    if is_by_columns(X):
         faults = share_out(
             lambda *span: kernels.count_dense_columns(X.T, *span, codes, weights, threshold, table),
             X.shape[1],
@@ -262,9 +257,9 @@ def take_rows(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def take_columns(X: np.ndarray, columns: np.ndarray, out: np.ndarray | None) -> np.ndarray:
-    order: Any = "F" if _by_columns(X) else "C"
+    order: Any = "F" if is_by_columns(X) else "C"
     result = np.empty((len(X), len(columns)), X.dtype, order=order) if out is None else out
-    rows = max(1, _TILE_BYTES // (X.shape[1] * X.itemsize), 4096 * _by_columns(X))
+    rows = max(1, _TILE_BYTES // (X.shape[1] * X.itemsize), 4096 * is_by_columns(X))
 
     def work(start: int, stop: int) -> None:
         for first in range(start, stop, rows):

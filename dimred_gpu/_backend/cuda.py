@@ -22,7 +22,7 @@ from .cuda_devices import (
 from .cuda_tables import fill_table
 from .cuda_transfer import download, from_tensor, prefetch, upload
 from .places import Array
-from .portable import NotFinite, take_columns, take_rows
+from .portable import NotFinite, is_by_columns, take_columns, take_rows
 
 __all__ = [
     "OutOfMemory",
@@ -49,14 +49,10 @@ _SMALL_GRAM = 2**29  # products that take a few milliseconds in float64 on any c
 _WIDE = 128  # columns; a narrower Gram matrix is bound by memory, where float64 costs double
 
 
-def _by_columns(X: Array) -> bool:
-    return abs(X.strides[0]) < abs(X.strides[1])
-
-
 def _task_grid(X: Array) -> dict[str, int]:
     n, width = X.shape
-    groups = max(1, min(n // 16, max(_TASKS // width, 32 * _by_columns(X))))
-    return {"n": n, "width": width, "groups": groups, "by_columns": _by_columns(X)}
+    groups = max(1, min(n // 16, max(_TASKS // width, 32 * is_by_columns(X))))
+    return {"n": n, "width": width, "groups": groups, "by_columns": is_by_columns(X)}
 
 
 def _shift_and_sum(X: Array, powers: int, **given: Array | None) -> list[Array]:
@@ -75,7 +71,7 @@ def _shifted(
     """Z in a layout that cuBLAS reads, its rows scaled; then the sums of `_shift_and_sum`, unscaled."""
     if shift is None and scales is None and X.dtype == dtype and cuda_blas.layout(X):
         return [X, *(_shift_and_sum(X, powers, **given) if powers else [])]
-    Z = cp.empty(X.shape, dtype, order="F" if _by_columns(X) else "C")
+    Z = cp.empty(X.shape, dtype, order="F" if is_by_columns(X) else "C")
     return [Z, *_shift_and_sum(X, powers, shift=shift, scales=scales, Z=Z, **given)]
 
 

@@ -19,6 +19,7 @@ import numpy as np
 
 from .cuda_devices import use_device
 from .places import Array, Place, map_arrays, move
+from .portable import is_by_columns
 
 Block = TypeVar("Block", bound=Any)
 
@@ -72,7 +73,7 @@ class _Uploads:
         with use_device(self._device):
             if x.nbytes <= _PIECE_BYTES:
                 return cp.asarray(x.astype(dtype, copy=False))
-            by_columns = x.ndim == 2 and abs(x.strides[0]) < abs(x.strides[1])
+            by_columns = x.ndim == 2 and is_by_columns(x)
             source = x.T if by_columns else x
             target = cp.empty(source.shape, dtype)
             stream = _copying_stream(self._device)

@@ -18,6 +18,11 @@ def is_floating(x: Array) -> bool:
     return x.dtype.kind == "f" if hasattr(x.dtype, "kind") else namespace(x).isdtype(x.dtype, "real floating")
 
 
+def is_by_columns(X: Array) -> bool:
+    """For NumPy and CuPy matrices: whether the values of a column lie closer together than those of a row."""
+    return abs(X.strides[0]) < abs(X.strides[1])
+
+
 def all_finite(x: Array) -> bool:
     xp = namespace(x)
     return bool(xp.all(xp.isfinite(x))) if is_floating(x) else True

@@ -40,15 +40,9 @@ def apply_lazily(mapping: Mapping, dataset: Dataset, settings: Settings, names: 
     function = partial(_to_batch, mapping, settings._replace(verbose=False), means)
     sparse = dataset.sparse and not isinstance(mapping, Projection) and mapping.shape != ()
     single = dataset.single and not getattr(mapping, "returns_float64", mapping.shape == ())
-    changes = {
-        "single": single,
-        "columns": names,
-        "sparse": sparse,
-        "absent_is_zero": False,
-        "vectorizer": None,
-        "missing": "drop",
-    }
-    return dataset.map(function, **changes)
+    return dataset.map(
+        function, columns=names, sparse=sparse, single=single, absent_is_zero=False, vectorizer=None, missing="drop"
+    )
 
 
 def _refuse_out(out: Any) -> None:

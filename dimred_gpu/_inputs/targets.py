@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._backend import Array, all_finite, is_array, move, namespace, place_of, to_host, working_on
+from .._backend.portable import is_floating
 from .._errors import DataError
 from .matrix import as_numbers
 from .sparse import is_sparse
@@ -120,7 +121,7 @@ def _as_classes(labels: Array, first_row: int) -> Array:
     xp = namespace(labels)
     if isinstance(labels, np.ndarray) and labels.dtype.kind not in "biufSU":
         raise DataError(f"Unknown label type: y holds {labels.dtype}. Use text or whole numbers as classes.")
-    if xp.isdtype(labels.dtype, "real floating"):
+    if is_floating(labels):
         if not all_finite(labels):
             raise _missing_label(first_row + _first(~xp.isfinite(labels)))
         if bool(xp.any(fractional := labels != xp.floor(labels))):

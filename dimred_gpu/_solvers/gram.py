@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import _backend as backend
 from .._backend import Array, Sparse, beside, move, namespace, to_host
-from .._summaries.moments import EIGH_ERROR, EPS64
+from .._summaries.moments import EIGH_ERROR, EPS64, ROUNDING
 from .centred import Centred
 from .covariance import leading_eigenpairs
 from .lanczos import orthonormal_rows
@@ -35,7 +35,7 @@ def _row_products(data: Centred) -> tuple[Array, Array]:
             products += backend.gram(Z.T, None, None if factors is None else factors[part], xp.float64)[1]
 
     roots, shares = data.row_factors(weights)
-    noise = xp.linalg.diagonal(products) * roots**2 * (16 * EPS64)
+    noise = xp.linalg.diagonal(products) * roots**2 * (ROUNDING * EPS64)
     products -= (products @ shares)[:, None]
     products -= shares @ products
     products *= roots[:, None]
