@@ -6,33 +6,33 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from ._dataset import Dataset as Dataset
+    from ._data.dataset import Dataset as Dataset
     from ._errors import ConvergenceError as ConvergenceError
     from ._errors import DataError as DataError
     from ._errors import Notice as Notice
     from ._errors import ParameterError as ParameterError
     from ._estimators.pca import PCA as PCA
     from ._estimators.regression import PCRegression as PCRegression
+    from ._estimators.scores import bi_normal_separation as bi_normal_separation
+    from ._estimators.scores import chi_square as chi_square
+    from ._estimators.scores import document_frequency as document_frequency
+    from ._estimators.scores import gain_ratio as gain_ratio
+    from ._estimators.scores import impurity as impurity
+    from ._estimators.scores import information_gain as information_gain
+    from ._estimators.scores import posterior_variance as posterior_variance
     from ._estimators.selector import FeatureSelector as FeatureSelector
-    from ._scores import bi_normal_separation as bi_normal_separation
-    from ._scores import chi_square as chi_square
-    from ._scores import document_frequency as document_frequency
-    from ._scores import gain_ratio as gain_ratio
-    from ._scores import impurity as impurity
-    from ._scores import information_gain as information_gain
-    from ._scores import posterior_variance as posterior_variance
     from ._storage import load as load
     from ._storage import save as save
     from ._text.bag_of_words import BagOfWords as BagOfWords
 
 # Imported on first use, so that `dimred --help` does not wait for scikit-learn.
 _NAMES = {
-    "_dataset": "Dataset",
+    "_data.dataset": "Dataset",
     "_errors": "ConvergenceError DataError Notice ParameterError",
     "_estimators.pca": "PCA",
     "_estimators.regression": "PCRegression",
     "_estimators.selector": "FeatureSelector",
-    "_scores": "bi_normal_separation chi_square document_frequency gain_ratio impurity information_gain "
+    "_estimators.scores": "bi_normal_separation chi_square document_frequency gain_ratio impurity information_gain "
     "posterior_variance",
     "_storage": "load save",
     "_text.bag_of_words": "BagOfWords",

@@ -10,8 +10,9 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from . import __version__, _archive
+from . import __version__
 from ._backend import HOST, is_array
+from ._data import archive
 from ._errors import DataError, ParameterError
 from ._estimators.base import Model, Origin
 from ._estimators.pca import PCA
@@ -50,7 +51,7 @@ def save(model: Any, path: str | os.PathLike[str], statistics: bool = False) -> 
     merged or continued. The file appears whole or not at all.
     """
     header = {"kind": _KIND, "format": FORMAT, "written_by": __version__}
-    _archive.write(path, _stored(model, statistics), header=header)
+    archive.write(path, _stored(model, statistics), header=header)
 
 
 def load(path: str | os.PathLike[str], device: str | None = None) -> Any:
@@ -59,12 +60,12 @@ def load(path: str | os.PathLike[str], device: str | None = None) -> Any:
     place = settings.place_for(HOST)
     with open(path, "rb") as file:
         try:
-            reader = _archive.Reader(file, (*RECORDS, Stored, Unsaved))
+            reader = archive.Reader(file, (*RECORDS, Stored, Unsaved))
             if reader.header["kind"] != _KIND:
                 raise KeyError("kind")
             newer = reader.header["format"] > FORMAT
             model = None if newer else _restored(reader.value(), device, place)
-        except (*_archive.DAMAGE, OSError, RuntimeError) as error:
+        except (*archive.DAMAGE, OSError, RuntimeError) as error:
             raise DataError(f"{path} is not a dimred model, or is damaged. Copy it again, or fit it anew.") from error
     if newer:
         raise DataError(

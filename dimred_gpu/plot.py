@@ -11,14 +11,14 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ._backend import to_host
-from ._dataset import Dataset
+from ._data.dataset import Dataset
+from ._data.opening import is_dask
+from ._data.targets import encode
 from ._errors import DataError, ParameterError
 from ._estimators.pca import PCA
 from ._estimators.regression import PCRegression
 from ._estimators.selector import FeatureSelector
-from ._inputs.parameters import is_count, require
-from ._inputs.targets import encode
-from ._sources import is_dask
+from ._parameters import is_count, require
 
 try:
     from matplotlib import pyplot

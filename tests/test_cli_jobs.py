@@ -20,7 +20,7 @@ from test_cli_support import REVIEWS, WORDS, facts, measurements, refusal, saved
 from dimred_gpu import ParameterError
 from dimred_gpu._backend import places
 from dimred_gpu._cli import clusters
-from dimred_gpu._sources import cluster as tasks
+from dimred_gpu._data import cluster as tasks
 from dimred_gpu.io._table import TablePart
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")
@@ -31,7 +31,7 @@ CHECKPOINT = (*SMALL_BATCHES, "--checkpoint", "progress")
 SLOWED = """
 import os, sys, time
 from dimred_gpu._cli import main
-from dimred_gpu._sources import checkpoint
+from dimred_gpu._data import checkpoint
 from dimred_gpu.io._table import TablePart
 
 def announced(*arguments, parse=TablePart._batch):

@@ -17,8 +17,8 @@ from sklearn.pipeline import make_pipeline
 
 import dimred_gpu as dg
 from dimred_gpu import PCA, BagOfWords, DataError, FeatureSelector, Notice, ParameterError, PCRegression
-from dimred_gpu._sources import holding
-from dimred_gpu._sources.checkpoint import Checkpoint, Record
+from dimred_gpu._data import holding
+from dimred_gpu._data.checkpoint import Checkpoint, Record
 from dimred_gpu.io import read
 
 

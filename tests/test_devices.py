@@ -10,8 +10,8 @@ from oracles import P, assert_promise, close, correlated, documents, equal
 
 from dimred_gpu import PCA, FeatureSelector, ParameterError, PCRegression, _settings
 from dimred_gpu._backend import places
+from dimred_gpu._data.arrays import ArraySource
 from dimred_gpu._selection.criteria import CRITERIA
-from dimred_gpu._sources.arrays import ArraySource
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)

@@ -15,7 +15,7 @@ from oracles import P, assert_promise, close, correlated, documents, equal
 from sklearn.exceptions import NotFittedError
 
 from dimred_gpu import PCA, DataError, ParameterError
-from dimred_gpu._inputs import matrix
+from dimred_gpu._data import matrix
 
 
 def reference(*arguments, **options):

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from .._dataset import Batch, Dataset
+from .._data.dataset import Batch, Dataset
 from .._errors import DataError, Notice, ParameterError
 from .._estimators.regression import PCRegression
 from .._estimators.selector import FeatureSelector

@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from .._dataset import Dataset
+from .._data.dataset import Dataset
 from .._errors import ParameterError
 from .._estimators.base import Model
 from .._estimators.pca import PCA

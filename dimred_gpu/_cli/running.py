@@ -9,9 +9,9 @@ from dataclasses import replace
 from typing import Any
 
 from .._backend import HOST
-from .._dataset import Dataset
+from .._data.checkpoint import Checkpoint
+from .._data.dataset import Dataset
 from .._settings import Settings
-from .._sources.checkpoint import Checkpoint
 from ..io import read
 from ..io._files import find, format_of
 from . import clusters, paths

@@ -9,14 +9,14 @@ import numpy as np
 
 from .. import _backend as backend
 from .._backend import Array, is_array, move, namespace, place_of, to_host, working_on
-from .._dataset import Batch, Dataset
+from .._data.arrays import ArraySource
+from .._data.dataset import Batch, Dataset
+from .._data.opening import is_dask
+from .._data.parts import PartSource
+from .._data.sparse import like_original
+from .._data.tally import missing_cells
 from .._errors import DataError, ParameterError
-from .._inputs.sparse import like_original
 from .._settings import Settings
-from .._sources import is_dask
-from .._sources.arrays import ArraySource
-from .._sources.parts import PartSource
-from .._sources.tally import missing_cells
 from .._summaries.block import Block
 from .mappings import Mapping, Projection
 
@@ -24,7 +24,7 @@ from .mappings import Mapping, Projection
 def apply(mapping: Mapping, X: Any, settings: Settings, out: Any = None) -> Any:
     if not is_dask(X):
         return _to_array(mapping, settings, X, out)
-    from .._sources.dask_collections import map_rows
+    from .._data.dask_collections import map_rows
 
     _refuse_out(out)
     return map_rows(partial(_to_array, to_host(mapping), settings._replace(verbose=False)), X)

@@ -15,13 +15,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._backend import HOST, Place, move, place_of, threads_for, to_host, working_on
 from .._backend.places import map_arrays
-from .._dataset import Dataset
+from .._data.dataset import Dataset
+from .._data.matrix import as_matrix, is_frame, listed, origin_of
+from .._data.opening import is_dask, source_of
+from .._data.parts import check_vocabulary, lined_up
+from .._data.source import ReadTargets, Source
 from .._errors import DataError, ParameterError
-from .._inputs.matrix import as_matrix, is_frame, listed, origin_of
 from .._settings import Settings
-from .._sources import is_dask, source_of
-from .._sources.base import ReadTargets, Source
-from .._sources.parts import check_vocabulary, lined_up
 from .._summaries import Named
 from .._summaries.block import merge
 from .applying import apply, apply_lazily
@@ -151,7 +151,7 @@ class Model(BaseEstimator):
 
     def _check_columns(self, X: Any, reset: bool = False) -> None:
         if is_dask(X):
-            from .._sources.dask_collections import sample_of
+            from .._data.dask_collections import sample_of
 
             X = sample_of(X)
         elif len(getattr(X, "shape", ())) != 2:

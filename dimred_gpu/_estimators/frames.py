@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from sklearn import get_config
 
 from .._backend import to_host
-from .._dataset import Dataset
-from .._sources import is_dask
+from .._data.dataset import Dataset
+from .._data.opening import is_dask
 
 Transformer = TypeVar("Transformer", bound=type)
 

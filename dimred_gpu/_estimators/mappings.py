@@ -9,8 +9,8 @@ import numpy as np
 
 from .. import _backend as backend
 from .._backend import Array, Matrix, NotFinite, all_finite, move, namespace
+from .._data.source import Source
 from .._solvers.likelihood import Gaussian
-from .._sources.base import Source
 from .._summaries.centre import shift_for
 
 BlockFunction: TypeAlias = Callable[[Matrix, "Array | None"], Matrix]

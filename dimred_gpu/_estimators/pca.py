@@ -10,16 +10,16 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._backend import Array, beside, move, namespace, place_of, to_host, working_on
-from .._dataset import Dataset
-from .._inputs.parameters import is_among, is_count, is_share, require, require_choice, require_flag
+from .._data.dataset import Dataset
+from .._data.opening import is_dask
+from .._data.source import Source
+from .._parameters import is_among, is_count, is_share, require, require_choice, require_flag
 from .._solvers.decompose import decompose, from_summary
 from .._solvers.lanczos import orthonormal_rows
 from .._solvers.likelihood import Gaussian
 from .._solvers.request import Accuracy, Request
 from .._solvers.result import Decomposition
 from .._solvers.routes import require_covariance
-from .._sources import is_dask
-from .._sources.base import Source
 from .._summaries.measuring import factor_of, summary_of
 from .base import Model
 from .frames import ready_for_frame, with_frames

@@ -12,19 +12,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._backend import beside, move, namespace, threads_for, to_host, working_on
 from .._cuts import one_standard_error_cut
-from .._dataset import Dataset
+from .._data.dataset import Dataset
+from .._data.folds import check_folds, splits_of
+from .._data.matrix import listed
+from .._data.opening import is_dask
+from .._data.source import Source
+from .._data.targets import as_targets, check_total_weight
 from .._errors import DataError
-from .._inputs.matrix import listed
-from .._inputs.parameters import is_among, is_count, is_share, require, require_choice, require_flag
-from .._inputs.targets import as_targets, check_total_weight
+from .._parameters import is_among, is_count, is_share, require, require_choice, require_flag
 from .._solvers import regression
 from .._solvers.decompose import decompose, from_summary
 from .._solvers.request import Accuracy, Request
 from .._solvers.result import Decomposition
 from .._solvers.routes import require_covariance
-from .._sources import is_dask
-from .._sources.base import Source
-from .._sources.folds import check_folds, splits_of
 from .._summaries.measuring import joint_summary_of
 from .._summaries.moments import Summary
 from .base import Model, streaming

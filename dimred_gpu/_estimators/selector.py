@@ -14,23 +14,23 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._backend import Array, namespace, to_host, working_on
 from .._cuts import one_standard_error_cut
-from .._dataset import Dataset
+from .._data.dataset import Dataset
+from .._data.folds import check_folds, splits_of
+from .._data.matrix import is_frame
+from .._data.opening import is_dask
+from .._data.source import Source
+from .._data.targets import as_labels
 from .._errors import Notice, ParameterError
-from .._inputs.matrix import is_frame
-from .._inputs.parameters import is_among, is_count, is_number, is_share, require, require_choice
-from .._inputs.targets import as_labels
-from .._scores import check_alpha
+from .._parameters import is_among, is_count, is_number, is_share, require, require_choice
 from .._selection import naive_bayes
 from .._selection.criteria import CRITERIA, information_gain, posterior_variance
 from .._selection.ranking import Ranking, rank
 from .._selection.table import Criterion, Table, UsersCriterion, check_class_weight, count, is_mean
-from .._sources import is_dask
-from .._sources.base import Source
-from .._sources.folds import check_folds, splits_of
 from .._summaries import ClassCounts
 from .base import Model, streaming
 from .frames import frame_library, ready_for_frame, with_frames
 from .mappings import Reinsertion, Selection
+from .scores import check_alpha
 
 _RESELECTABLE = {"criterion", "k", "alpha", "min_df", "class_weight", "per_class"}
 

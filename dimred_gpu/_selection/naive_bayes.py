@@ -9,10 +9,10 @@ import numpy as np
 
 from .. import _backend as backend
 from .._backend import Array, beside, namespace, to_host
+from .._data.folds import Split, Subset, in_training_rows
+from .._data.source import Source
+from .._data.targets import encode
 from .._errors import DataError
-from .._inputs.targets import encode
-from .._sources.base import Source
-from .._sources.folds import Split, Subset, in_training_rows
 from .._summaries.block import Block
 from .._summaries.centre import size_of
 from .._summaries.counts import ClassCounts, class_sizes

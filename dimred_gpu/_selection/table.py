@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._backend import Array, beside, map_columns, namespace, to_host
+from .._data.matrix import as_numbers
+from .._data.source import Source
+from .._data.targets import check_total_weight
 from .._errors import DataError, ParameterError
-from .._inputs.matrix import as_numbers
-from .._inputs.parameters import is_among, is_number, require
-from .._inputs.targets import check_total_weight
-from .._sources.base import Source
+from .._parameters import is_among, is_number, require
 from .._summaries.counts import ClassCounts, counts_of
 from .._summaries.measuring import spread_of
 from .._summaries.moments import variances_of

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _backend as backend
 from .._backend import Array, move, namespace, place_of
-from .._sources.base import Job, Source
+from .._data.source import Job, Source
 from .._summaries.block import Block
 from .._summaries.centre import shift_for
 from .._summaries.measuring import scatter_of

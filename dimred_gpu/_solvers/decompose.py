@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from .._backend import beside, threads_for, working_on
+from .._data.source import Source
 from .._errors import ConvergenceError, ParameterError
-from .._sources.base import Source
 from .._summaries.measuring import factor_of, scatter_of, spread_of
 from .._summaries.moments import Factor, Summary
 from . import costs, covariance, full, gram, iterative

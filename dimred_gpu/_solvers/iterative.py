@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._backend import to_host
-from .._sources.base import Source
+from .._data.source import Source
 from .centred import Centred
 from .gram import from_row_side
 from .lanczos import Operator, block_width, largest_eigenpairs

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._backend import Array, beside, namespace, to_host
+from .._data.folds import EveryNth, Listed, Split, Subset, in_training_rows, take
+from .._data.source import Source
 from .._errors import DataError
-from .._sources.base import Source
-from .._sources.folds import EveryNth, Listed, Split, Subset, in_training_rows, take
 from .._summaries.block import Block, merge
 from .._summaries.measuring import joint_scatter_of, joint_summary_of
 from .._summaries.moments import Folds, Moments, Summary

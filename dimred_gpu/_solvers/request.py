@@ -8,8 +8,8 @@ import numpy as np
 
 from .._backend import Array, beside, namespace, to_host
 from .._cuts import evidence_cut, knee_cut, share_cut
+from .._data.targets import check_total_weight
 from .._errors import DataError, ParameterError
-from .._inputs.targets import check_total_weight
 from .._summaries.centre import Centre
 from .._summaries.moments import EPS32, EPS64, Summary, variances_of
 

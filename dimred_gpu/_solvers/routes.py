@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._sources.base import Source
+from .._data.source import Source
 from . import costs
 from .request import Request
 

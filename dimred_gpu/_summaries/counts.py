@@ -8,8 +8,8 @@ import numpy as np
 
 from .. import _backend as backend
 from .._backend import HOST, Array, Matrix, Sparse, beside, move, namespace, place_of, to_host
+from .._data.targets import encode
 from .._errors import DataError
-from .._inputs.targets import encode
 from .._settings import Settings
 from .block import Block, merge
 from .centre import size_of

@@ -15,10 +15,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from dimred_gpu._errors import DataError, ParameterError
-from dimred_gpu._text.documents import chunks
-from dimred_gpu._text.tokens import count_terms
-from dimred_gpu._text.vocabulary import moved, union
+from .._errors import DataError, ParameterError
+from .documents import chunks
+from .tokens import count_terms
+from .vocabulary import moved, union
 
 
 class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]

@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from dimred_gpu._errors import DataError
-from dimred_gpu._text.tokens import slices_of
+from .._errors import DataError
+from .tokens import slices_of
 
 CHUNK_BYTES = 1 << 24
 

@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array, hstack
 
-from dimred_gpu._text.vocabulary import compacted
+from .vocabulary import compacted
 
 _SLICE_BYTES = 1 << 20  # one task for a thread; its pieces are numbered, and freed, before the next
 

@@ -5,8 +5,8 @@ from importlib.util import find_spec
 if _absent := [name for name in ("charset_normalizer", "duckdb", "pyarrow") if find_spec(name) is None]:
     raise ImportError(f"dimred_gpu.io needs {', '.join(_absent)}. Run: pip install 'dimred-gpu[io]'")
 
-from dimred_gpu._dataset import Dataset
-from dimred_gpu.io._options import FORMATS
-from dimred_gpu.io._read import read
+from .._data.dataset import Dataset
+from ._options import FORMATS
+from ._read import read
 
 __all__ = ["FORMATS", "Dataset", "read"]

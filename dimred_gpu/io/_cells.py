@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from dimred_gpu._errors import DataError
+from .._errors import DataError
 
 LabelType = Literal["whole", "number", "text", "class"]
 """A "class" is text that is never a mark for missing."""

@@ -13,9 +13,9 @@ import polars as pl
 import pyarrow as pa
 from pyarrow import csv
 
-from dimred_gpu._errors import DataError
-from dimred_gpu.io._lines import Chunk, Span
-from dimred_gpu.io._table import Rows, series
+from .._errors import DataError
+from ._lines import Chunk, Span
+from ._table import Rows, series
 
 _FILLER = " \t\r\n,;\"'"  # spreadsheets save an empty row as some of these
 _TOTAL = re.compile(r"(?i)\s*(grand )?totals?:?\s*")

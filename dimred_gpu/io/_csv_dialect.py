@@ -13,16 +13,16 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from dimred_gpu._errors import DataError
-from dimred_gpu.io import _limits
-from dimred_gpu.io._cells import MISSING_NUMBERS
-from dimred_gpu.io._csv import CsvSource
-from dimred_gpu.io._lines import Span
-from dimred_gpu.io._names import made_distinct, numbered
-from dimred_gpu.io._options import Options
-from dimred_gpu.io._quoting import Quoting
-from dimred_gpu.io._table import Table, stacked_by_type
-from dimred_gpu.io._transposed import TransposedSource
+from .._errors import DataError
+from . import _limits
+from ._cells import MISSING_NUMBERS
+from ._csv import CsvSource
+from ._lines import Span
+from ._names import made_distinct, numbered
+from ._options import Options
+from ._quoting import Quoting
+from ._table import Table, stacked_by_type
+from ._transposed import TransposedSource
 
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
 _ROWS = 100

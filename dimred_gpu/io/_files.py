@@ -17,7 +17,7 @@ from zipfile import BadZipFile
 import pyarrow as pa
 from polars.exceptions import PolarsError
 
-from dimred_gpu._errors import DataError, ParameterError
+from .._errors import DataError, ParameterError
 
 _DECOMPRESSORS: dict[bytes, Callable[[str], Any]] = {
     rb"\x1f\x8b": gzip.open,

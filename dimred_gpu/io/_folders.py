@@ -9,14 +9,14 @@ from functools import partial
 
 import polars as pl
 
-from dimred_gpu._errors import DataError, ParameterError
-from dimred_gpu.io import _limits
-from dimred_gpu.io._files import format_by_name, open_bytes, reading, visible
-from dimred_gpu.io._lines import encoding_of
-from dimred_gpu.io._names import listed, no_such_column
-from dimred_gpu.io._options import Options
-from dimred_gpu.io._plan import Plan
-from dimred_gpu.io._table import Layout, Rows, TablePart
+from .._errors import DataError, ParameterError
+from . import _limits
+from ._files import format_by_name, open_bytes, reading, visible
+from ._lines import encoding_of
+from ._names import listed, no_such_column
+from ._options import Options
+from ._plan import Plan
+from ._table import Layout, Rows, TablePart
 
 _COLUMNS = ("label", "text", "file")
 

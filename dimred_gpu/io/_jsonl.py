@@ -12,10 +12,10 @@ from typing import Any
 import polars as pl
 from polars.exceptions import PolarsError
 
-from dimred_gpu._errors import DataError
-from dimred_gpu.io._lines import Chunk, Span
-from dimred_gpu.io._options import Options
-from dimred_gpu.io._table import Rows, Table, late_column
+from .._errors import DataError
+from ._lines import Chunk, Span
+from ._options import Options
+from ._table import Rows, Table, late_column
 
 
 def open_jsonl(path: str, options: Options) -> Table:

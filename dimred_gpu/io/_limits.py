@@ -1,6 +1,6 @@
 """The sizes that reading works in, and those that it refuses."""
 
-from dimred_gpu._errors import DataError
+from .._errors import DataError
 
 RECORD_BYTES = 16 << 20
 TABLE_COLUMNS = 100_000

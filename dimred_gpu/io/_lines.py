@@ -12,11 +12,11 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from dimred_gpu._errors import DataError
-from dimred_gpu.io import _limits
-from dimred_gpu.io._files import decompressor, open_bytes, reading
-from dimred_gpu.io._options import Options
-from dimred_gpu.io._quoting import Quoting
+from .._errors import DataError
+from . import _limits
+from ._files import decompressor, open_bytes, reading
+from ._options import Options
+from ._quoting import Quoting
 
 # What Windows writes. Given every code page, the detector takes Western text for Baltic or DOS.
 _ENCODINGS = [

@@ -11,15 +11,15 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array, issparse
 
-from dimred_gpu._dataset import Batch
-from dimred_gpu._errors import DataError, ParameterError
-from dimred_gpu._text.vocabulary import positions
-from dimred_gpu.io import _cells, _limits
-from dimred_gpu.io._files import reading
-from dimred_gpu.io._lines import Span
-from dimred_gpu.io._names import listed, no_such_column, numbered
-from dimred_gpu.io._options import Options
-from dimred_gpu.io._plan import Plan
+from .._data.dataset import Batch
+from .._errors import DataError, ParameterError
+from .._text.vocabulary import positions
+from . import _cells, _limits
+from ._files import reading
+from ._lines import Span
+from ._names import listed, no_such_column, numbered
+from ._options import Options
+from ._plan import Plan
 
 
 class Source(Protocol):

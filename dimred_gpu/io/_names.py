@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from dimred_gpu._errors import ParameterError
+from .._errors import ParameterError
 
 
 def numbered(count: int, first: int = 1) -> list[str]:

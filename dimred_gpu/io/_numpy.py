@@ -17,12 +17,12 @@ import polars as pl
 from numpy.lib import format as npy
 from scipy.sparse import csr_array, load_npz
 
-from dimred_gpu._errors import DataError
-from dimred_gpu.io import _limits
-from dimred_gpu.io._files import decompressor, open_bytes
-from dimred_gpu.io._matrix import Matrix, Source, check_shape
-from dimred_gpu.io._names import listed
-from dimred_gpu.io._options import Options
+from .._errors import DataError
+from . import _limits
+from ._files import decompressor, open_bytes
+from ._matrix import Matrix, Source, check_shape
+from ._names import listed
+from ._options import Options
 
 _LABEL_ARRAYS = ("label", "labels", "y", "target")
 _SPARSE_ARRAYS = ("format", "shape", "data", "indices", "indptr", "row", "col", "coords", "offsets")

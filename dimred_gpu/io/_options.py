@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from dimred_gpu._errors import DataError, ParameterError
-from dimred_gpu._text.bag_of_words import BagOfWords
-from dimred_gpu.io import _limits
+from .._errors import DataError, ParameterError
+from .._text.bag_of_words import BagOfWords
+from . import _limits
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet", "svmlight", "mtx", "uci", "npy", "npz", "folders")
 

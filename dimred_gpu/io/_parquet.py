@@ -10,11 +10,11 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dimred_gpu._errors import DataError
-from dimred_gpu.io import _limits
-from dimred_gpu.io._files import open_bytes
-from dimred_gpu.io._options import Options
-from dimred_gpu.io._table import Rows, Table
+from .._errors import DataError
+from . import _limits
+from ._files import open_bytes
+from ._options import Options
+from ._table import Rows, Table
 
 
 def open_parquet(path: str, options: Options) -> Table:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from dimred_gpu._dataset import Part
+from .._data.dataset import Part
 
 
 @dataclass(frozen=True)

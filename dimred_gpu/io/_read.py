@@ -13,23 +13,23 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dimred_gpu._dataset import Dataset
-from dimred_gpu._errors import Notice, ParameterError
-from dimred_gpu._memory import parse_size
-from dimred_gpu._text.bag_of_words import BagOfWords
-from dimred_gpu.io import _limits
-from dimred_gpu.io._csv_dialect import open_csv
-from dimred_gpu.io._files import find, format_of, reading
-from dimred_gpu.io._folders import plan_folders
-from dimred_gpu.io._jsonl import open_jsonl
-from dimred_gpu.io._matrix import plan_matrices
-from dimred_gpu.io._numpy import open_npy, open_npz
-from dimred_gpu.io._options import Options, column_name, column_names
-from dimred_gpu.io._parquet import open_parquet
-from dimred_gpu.io._plan import Plan
-from dimred_gpu.io._svmlight import plan_svmlight
-from dimred_gpu.io._table_plan import plan_tables
-from dimred_gpu.io._triples import open_mtx, open_uci
+from .._data.dataset import Dataset
+from .._errors import Notice, ParameterError
+from .._memory import parse_size
+from .._text.bag_of_words import BagOfWords
+from . import _limits
+from ._csv_dialect import open_csv
+from ._files import find, format_of, reading
+from ._folders import plan_folders
+from ._jsonl import open_jsonl
+from ._matrix import plan_matrices
+from ._numpy import open_npy, open_npz
+from ._options import Options, column_name, column_names
+from ._parquet import open_parquet
+from ._plan import Plan
+from ._svmlight import plan_svmlight
+from ._table_plan import plan_tables
+from ._triples import open_mtx, open_uci
 
 Column = str | int
 Path = str | os.PathLike[str]

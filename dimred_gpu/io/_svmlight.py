@@ -14,15 +14,15 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from dimred_gpu._dataset import Batch
-from dimred_gpu._errors import DataError, ParameterError
-from dimred_gpu._text.vocabulary import positions
-from dimred_gpu.io import _cells, _limits
-from dimred_gpu.io._lines import Chunk, Span, first_bad_line
-from dimred_gpu.io._matrix import entry_of, picked
-from dimred_gpu.io._names import listed, numbered
-from dimred_gpu.io._options import Options
-from dimred_gpu.io._plan import Plan
+from .._data.dataset import Batch
+from .._errors import DataError, ParameterError
+from .._text.vocabulary import positions
+from . import _cells, _limits
+from ._lines import Chunk, Span, first_bad_line
+from ._matrix import entry_of, picked
+from ._names import listed, numbered
+from ._options import Options
+from ._plan import Plan
 
 _HAS_ROW = re.compile(rb"(?m)^[ \t]*[^#\s]")
 

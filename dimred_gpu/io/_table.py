@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from dimred_gpu._dataset import Batch
-from dimred_gpu._errors import DataError
-from dimred_gpu._text.bag_of_words import BagOfWords
-from dimred_gpu.io import _cells
-from dimred_gpu.io._files import reading
+from .._data.dataset import Batch
+from .._errors import DataError
+from .._text.bag_of_words import BagOfWords
+from . import _cells
+from ._files import reading
 
 
 class Rows(NamedTuple):

@@ -10,13 +10,13 @@ from dataclasses import replace
 import polars as pl
 import pyarrow as pa
 
-from dimred_gpu._errors import DataError, ParameterError
-from dimred_gpu.io import _cells, _limits
-from dimred_gpu.io._csv import CsvSource
-from dimred_gpu.io._names import listed, no_such_column
-from dimred_gpu.io._options import Options
-from dimred_gpu.io._plan import Plan
-from dimred_gpu.io._table import Layout, Source, Table, TablePart, is_number, series, stacked_by_type
+from .._errors import DataError, ParameterError
+from . import _cells, _limits
+from ._csv import CsvSource
+from ._names import listed, no_such_column
+from ._options import Options
+from ._plan import Plan
+from ._table import Layout, Source, Table, TablePart, is_number, series, stacked_by_type
 
 _UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")
 

@@ -8,8 +8,8 @@ from functools import partial
 
 import pyarrow as pa
 
-from dimred_gpu.io._csv import CsvSource
-from dimred_gpu.io._table import Rows
+from ._csv import CsvSource
+from ._table import Rows
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from dimred_gpu._errors import DataError
-from dimred_gpu.io._files import beside, plain_name
-from dimred_gpu.io._lines import Chunk, Span, first_bad_line
-from dimred_gpu.io._matrix import LinesFile, Matrix, check_shape
-from dimred_gpu.io._names import listed, made_distinct
-from dimred_gpu.io._options import Options
+from .._errors import DataError
+from ._files import beside, plain_name
+from ._lines import Chunk, Span, first_bad_line
+from ._matrix import LinesFile, Matrix, check_shape
+from ._names import listed, made_distinct
+from ._options import Options
 
 _BANNER = re.compile(
     rb"(?i)%%MatrixMarket\s+matrix\s+(coordinate|array)\s+(real|double|integer|unsigned-integer|pattern)"

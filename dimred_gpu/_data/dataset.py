@@ -85,13 +85,13 @@ class Dataset:
         return f"<Dataset of {width} from {len(self.files):,} file(s)>"
 
     def __iter__(self) -> Iterator[tuple[Any, np.ndarray | None]]:
-        from ._sources.parts import usable_batches
+        from .parts import usable_batches
 
         return ((batch.X, batch.y) for batch in usable_batches(self))
 
     def get_feature_names_out(self) -> np.ndarray:
         """The column names. For text, finding them takes a pass over the files."""
-        from ._sources.parts import with_vocabulary
+        from .parts import with_vocabulary
 
         return np.asarray(with_vocabulary(self).columns)
 
@@ -101,7 +101,7 @@ class Dataset:
 
     def batches(self, verbose: bool = False) -> Iterator[Batch]:
         """Every row in order, incomplete ones included."""
-        from ._sources.holding import batches_of
+        from .holding import batches_of
 
         return batches_of(self, verbose)
 

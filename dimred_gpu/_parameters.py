@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import ParameterError
+from ._errors import ParameterError
 
 
 def is_count(value: Any, least: int = 0) -> bool:

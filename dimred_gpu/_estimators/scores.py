@@ -6,15 +6,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ._backend import HOST, Array, move, working_on
-from ._inputs.parameters import is_number, require
-from ._inputs.targets import as_labels
-from ._selection import criteria
-from ._selection.table import Criterion, Table, count
-from ._settings import Settings
-from ._sources import source_of
-from ._sources.parts import check_vocabulary
-from ._summaries import Named
+from .._backend import HOST, Array, move, working_on
+from .._data.opening import source_of
+from .._data.parts import check_vocabulary
+from .._data.targets import as_labels
+from .._parameters import is_number, require
+from .._selection import criteria
+from .._selection.table import Criterion, Table, count
+from .._settings import Settings
+from .._summaries import Named
 
 _PARAMETERS = """
 

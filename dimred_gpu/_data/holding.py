@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import _archive
 from .._backend import HOST
 from .._backend.threads import thread_limit
-from .._dataset import Batch, Dataset, Part
 from .._settings import Settings
+from . import archive
 from .checkpoint import read_checked
-from .folding import is_spread
+from .dataset import Batch, Dataset, Part
+from .passes import is_spread
 from .reading import read_in_order
 
 _MOST_IN_MEMORY = 2**31
@@ -72,7 +72,7 @@ class _Spooled:
 
     def extend(self, batches: Iterable[Batch]) -> None:
         for number, batch in enumerate(batches, self.written()):
-            _archive.write(self.path(number), batch, durable=False)
+            archive.write(self.path(number), batch, durable=False)
         self.path("done").touch()
 
     def batches(self, skip: int = 0) -> Iterator[Batch]:

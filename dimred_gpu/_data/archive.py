@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ._atomic import replacing
-from ._backend import is_array, to_host
+from .._atomic import replacing
+from .._backend import is_array, to_host
 
 DAMAGE = (
     zipfile.BadZipFile,

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._dataset import Batch
 from .._errors import DataError, Notice
-from .._inputs.matrix import listed
 from .._summaries.block import merge
+from .dataset import Batch
+from .matrix import listed
 
 
 class Tally(NamedTuple):

@@ -8,9 +8,9 @@ from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
 
 from .._backend.threads import thread_limit
-from .._dataset import Batch, Dataset, Part
 from .._settings import Settings
 from .._summaries.block import merge
+from .dataset import Batch, Dataset, Part
 from .reading import read_in_order
 from .tally import Tally
 

@@ -16,11 +16,11 @@ import numpy as np
 from dask.callbacks import Callback
 from dask.delayed import Delayed, delayed
 
-from .._dataset import Batch, Dataset, Part
 from .._settings import Settings
 from .._summaries.block import merge
-from .folding import Progress, Step, summarise_part
+from .dataset import Batch, Dataset, Part
 from .holding import held
+from .passes import Progress, Step, summarise_part
 
 _FAN_IN = 4
 _LEAST_RUNS = 32

@@ -12,12 +12,12 @@ import numpy as np
 from .. import _backend as backend
 from .._backend import HOST, Array, Matrix, NotFinite, Place, Sparse, move, place_of, to_host, working_on
 from .._backend.places import cuda
-from .._inputs.matrix import LazyRows, as_matrix, is_frame, is_single, not_finite_error, origin_of
-from .._inputs.sparse import is_sparse
-from .._inputs.targets import as_weights
 from .._settings import Settings
 from .._summaries.block import Block, merge
-from .base import Job, ReadTargets, Source
+from .matrix import LazyRows, as_matrix, is_frame, is_single, not_finite_error, origin_of
+from .source import Job, ReadTargets, Source
+from .sparse import is_sparse
+from .targets import as_weights
 
 _HOST_BYTES = 2**27
 _GPU_BYTES = 2**32

@@ -11,12 +11,13 @@ from typing import Any, Self
 
 import joblib
 
-from .. import __version__, _archive
+from .. import __version__
 from .._atomic import replacing
-from .._dataset import Batch
 from .._errors import DataError, ParameterError
 from .._summaries import RECORDS
-from .folding import NOTHING, Progress
+from . import archive
+from .dataset import Batch
+from .passes import NOTHING, Progress
 from .tally import Tally
 
 _WORK_PER_WRITE = 50  # so writing takes about 2% of the time
@@ -25,8 +26,8 @@ _LEAST_SECONDS = 0.25
 
 def read_checked(path: Path) -> Any:
     try:
-        return _archive.read(path, (*RECORDS, Batch, Progress, Tally))
-    except _archive.DAMAGE as error:
+        return archive.read(path, (*RECORDS, Batch, Progress, Tally))
+    except archive.DAMAGE as error:
         raise DataError(f"{path} is damaged. Delete the folder {path.parent} to start the job afresh.") from error
 
 
@@ -77,7 +78,7 @@ class Record:
 
     def write(self, progress: Progress) -> None:
         started = time.monotonic()
-        _archive.write(self._path, progress)
+        archive.write(self._path, progress)
         finished = time.monotonic()
         self._due = finished + max(_LEAST_SECONDS, _WORK_PER_WRITE * (finished - started))
 

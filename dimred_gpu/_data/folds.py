@@ -13,9 +13,9 @@ from sklearn.model_selection import check_cv
 from .. import _backend as backend
 from .._backend import Array, Matrix, beside, namespace, to_host
 from .._errors import DataError, ParameterError
-from .._inputs.parameters import is_count, require
+from .._parameters import is_count, require
 from .._summaries.block import Block
-from .base import Job, Source
+from .source import Job, Source
 
 
 @dataclass(frozen=True)

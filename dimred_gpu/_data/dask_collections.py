@@ -12,15 +12,15 @@ import numpy as np
 from dask.delayed import delayed
 
 from .._backend import HOST, beside, move
-from .._dataset import Batch, Dataset
 from .._errors import DataError
-from .._inputs.matrix import as_matrix, is_single
-from .._inputs.sparse import is_sparse
 from .._settings import Settings
-from .base import ReadTargets
 from .cluster import Remote
+from .dataset import Batch, Dataset
 from .holding import Held
+from .matrix import as_matrix, is_single
 from .parts import PartSource
+from .source import ReadTargets
+from .sparse import is_sparse
 
 
 def _is_frame(X: Any) -> bool:

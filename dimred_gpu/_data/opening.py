@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from .._dataset import Dataset
 from .._errors import DataError, ParameterError
 from .._settings import Settings
 from .arrays import ArraySource
-from .base import ReadTargets, Source
+from .dataset import Dataset
 from .parts import PartSource
+from .source import ReadTargets, Source
 
 
 def is_dask(X: object) -> bool:
