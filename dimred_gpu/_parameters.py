@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ._errors import ParameterError
+from ._errors import Option, ParameterError
 
 
 def is_count(value: Any, least: int = 0) -> bool:
@@ -29,7 +29,7 @@ def is_among(value: Any, names: Collection[str | None]) -> bool:
 
 def require(is_valid: bool, name: str, value: Any, expected: str) -> None:
     if not is_valid:
-        raise ParameterError(f"{name} must be {expected}, not {value!r}.")
+        raise ParameterError(Option(name), f" must be {expected}, not {value!r}.")
 
 
 def require_choice(name: str, value: Any, names: Collection[str | None]) -> None:

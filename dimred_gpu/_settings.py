@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ._backend import HOST, Place, free_memory
 from ._backend.places import cuda
-from ._errors import ParameterError
+from ._errors import Message, Option, ParameterError
 from ._memory import format_size, parse_size
 
 _ALWAYS_FREE = 2**20  # not worth asking the system about
@@ -45,13 +45,13 @@ class Settings(NamedTuple):
         free = free_memory(place)
         return min(free, self.max_memory or free)
 
-    def require_memory(self, needed: float, place: Place, purpose: str, remedy: str) -> None:
+    def require_memory(self, needed: float, place: Place, purpose: Message, remedy: Message) -> None:
         """Refuse work that cannot fit, before it allocates."""
         if needed <= min(_ALWAYS_FREE, self.max_memory or _ALWAYS_FREE) or needed <= (have := self.memory(place)):
             return
-        limit = "max_memory allows" if have == self.max_memory else f"the {place.name} device has free"
+        limit = (Option("max_memory"), " allows") if have == self.max_memory else f"the {place.name} device has free"
         raise ParameterError(
-            f"{purpose} needs about {format_size(needed)}, more than the {format_size(have)} that {limit}. {remedy}"
+            purpose, f" needs about {format_size(needed)}, more than the {format_size(have)} that ", limit, ". ", remedy
         )
 
     @contextmanager

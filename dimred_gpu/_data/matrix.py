@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, time
 from numbers import Number
@@ -26,7 +26,7 @@ from .._backend import (
     working_on,
 )
 from .._backend.portable import is_floating
-from .._errors import DataError
+from .._errors import DataError, listed
 from .sparse import as_sparse, is_sparse
 
 _CONVERT_AT_ONCE = 2**23  # values
@@ -176,11 +176,6 @@ def _numpy_dtype(frame: Any, position: int, is_pandas: bool) -> np.dtype | None:
         return None if any(isinstance(cell, str | bytes | date | time) for cell in cells.flat) else np.dtype(float)
     dtype = getattr(held, "numpy_dtype", getattr(held, "subtype", held))
     return dtype if held.kind in "biuf" else None
-
-
-def listed(names: Sequence[Any], most: int = 8) -> str:
-    shown = ", ".join(repr(str(name)) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def not_finite_error(X: Matrix, first_row: int | None, names: np.ndarray | None) -> DataError:

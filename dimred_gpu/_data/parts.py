@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse
 
 from .._backend import HOST, to_host
-from .._errors import DataError
+from .._errors import DataError, listed
 from .._settings import Settings
 from .._summaries.block import Block
 from .._summaries.counts import ClassCounts, counts_of
@@ -19,7 +19,6 @@ from .._summaries.named import Named
 from .arrays import ArraySource
 from .dataset import Batch, Dataset
 from .holding import Held, hold
-from .matrix import listed
 from .passes import fold
 from .source import Job, ReadTargets, Source
 from .tally import Gaps, Tally, column_totals

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._errors import DataError, Notice
+from .._errors import DataError, Notice, listed
 from .._summaries.block import merge
 from .dataset import Batch
-from .matrix import listed
 
 
 class Tally(NamedTuple):

@@ -16,11 +16,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._backend import HOST, Place, move, place_of, threads_for, to_host, working_on
 from .._backend.places import map_arrays
 from .._data.dataset import Dataset
-from .._data.matrix import as_matrix, is_frame, listed, origin_of
+from .._data.matrix import as_matrix, is_frame, origin_of
 from .._data.opening import is_dask, source_of
 from .._data.parts import check_vocabulary, lined_up
 from .._data.source import ReadTargets, Source
-from .._errors import DataError, ParameterError
+from .._errors import DataError, ParameterError, listed
 from .._settings import Settings
 from .._summaries import Named
 from .._summaries.block import merge

@@ -14,11 +14,10 @@ from .._backend import beside, move, namespace, threads_for, to_host, working_on
 from .._cuts import one_standard_error_cut
 from .._data.dataset import Dataset
 from .._data.folds import check_folds, splits_of
-from .._data.matrix import listed
 from .._data.opening import is_dask
 from .._data.source import Source
 from .._data.targets import as_targets, check_total_weight
-from .._errors import DataError
+from .._errors import DataError, listed
 from .._parameters import is_among, is_count, is_share, require, require_choice, require_flag
 from .._solvers import regression
 from .._solvers.decompose import decompose, from_summary

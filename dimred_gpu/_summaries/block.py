@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 from .._backend import Array, Matrix
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Block(NamedTuple):
@@ -15,6 +18,12 @@ class Block(NamedTuple):
     weights: Array | None = None
     start: int = 0
     """The number of its first row in the whole input, once the source is settled."""
+
+
+def reads_in_place(job: Function) -> Function:
+    """Marks a job that makes no copy of a block on the CPU, so that it may be given a large one."""
+    job.reads_in_place = True  # type: ignore[attr-defined]
+    return job
 
 
 def merge(first: Any, second: Any) -> Any:
