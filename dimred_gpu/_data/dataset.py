@@ -25,6 +25,8 @@ class Batch(NamedTuple):
     kept: pl.DataFrame | None = None
     """Columns that only travel with the rows, as the file had them."""
     weights: Any = None
+    groups: np.ndarray | None = None
+    """Rows that share a value stay in one fold of a cross-validation."""
 
 
 class Part(Protocol):
@@ -67,9 +69,11 @@ class Dataset:
     absent_is_zero: bool = False
     """Whether a column that these files never mention holds zeros, as with words."""
     vectorizer: Any = None
-    roles: Mapping[str, str] = field(default_factory=dict)
+    roles: Mapping[str, Any] = field(default_factory=dict)
     """The names of the "label" and "text" columns, where there are any."""
     missing: Literal["drop", "mean", "error"] = "drop"
+    shuffle: bool = False
+    """Whether cross-validation deals the rows into folds at random, not in order."""
     files: Sequence[str] = ()
     """Every file that is read, as an absolute path."""
     fingerprint: str = ""
