@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._errors import DataError, ParameterError
 from .documents import chunks
 from .tokens import count_terms
-from .vocabulary import moved, union
+from .vocabulary import Vocabulary, moved, union
 
 
 class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -48,6 +48,7 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
     """
 
     vocabulary_: dict[str, int]
+    _word_rules = 1
 
     def __init__(
         self,
@@ -131,6 +132,40 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         targets = np.fromiter(map(columns.get, terms.to_list(), repeat(-1)), np.int64, len(terms))
         return moved(X, targets, len(columns)), None
 
+    def count_texts(self, texts: Any) -> tuple[csr_array, Vocabulary | None]:
+        """As `count_block`, for a pyarrow array or chunked array of strings."""
+        X, terms = self.count_block(pl.Series(texts, dtype=pl.String))
+        return X, None if terms is None else Vocabulary.of(terms.to_list())
+
+    def splitting(self) -> dict[str, Any]:
+        """How texts become values, as JSON. Columns of one name mean the same where this is equal."""
+        return {
+            "lowercase": bool(self.lowercase),
+            "stop_words": sorted(self.get_stop_words() or ()),
+            "ngram_range": [int(n) for n in self.ngram_range],
+            "binary": bool(self.binary),
+            "word_rules": self._word_rules,
+        }
+
+    def _fields(self) -> dict[str, Any]:
+        """What a model file holds: JSON values, and arrays at the top level."""
+        options = {name: v.item() if isinstance(v, np.generic) else v for name, v in self.get_params().items()}
+        options["ngram_range"] = [int(n) for n in self.ngram_range]
+        if not isinstance(self.stop_words, str | None):
+            options["stop_words"] = sorted(self.stop_words)
+        words = self.get_feature_names_out() if self.__sklearn_is_fitted__() else None
+        if self.vocabulary is not None:
+            options["vocabulary"] = self.get_feature_names_out().tolist()
+        return {"options": options, "words": words, "word_rules": self._word_rules}
+
+    @classmethod
+    def _from_fields(cls, fields: Mapping[str, Any]) -> Self:
+        options = dict(fields["options"])
+        vectorizer = cls(**options | {"ngram_range": tuple(options["ngram_range"])})
+        vectorizer._word_rules = fields["word_rules"]
+        vectorizer.check_parameters()
+        return vectorizer if fields["words"] is None else vectorizer.fitted_to(fields["words"])
+
     def within_limits(self, document_frequency: np.ndarray, n_documents: float) -> np.ndarray:
         """A mask of the terms that pass `min_df` and `max_df`."""
         self.check_parameters()
@@ -144,9 +179,10 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
             )
         return (document_frequency >= least) & (document_frequency <= most)
 
-    def fitted_to(self, words: Sequence[str]) -> Self:
+    def fitted_to(self, words: Vocabulary | Sequence[str]) -> Self:
         """A fitted copy whose columns are exactly these words."""
         fitted = copy.copy(self)
+        words = words.to_list() if isinstance(words, Vocabulary) else words
         fitted.vocabulary_ = {str(word): column for column, word in enumerate(words)}
         return fitted
 
