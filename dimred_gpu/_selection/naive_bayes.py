@@ -11,10 +11,10 @@ from .. import _backend as backend
 from .._backend import Array, beside, namespace, to_host
 from .._data.folds import Split, Subset, in_training_rows
 from .._data.source import Source
-from .._data.targets import encode
 from .._errors import DataError
 from .._summaries.block import Block
 from .._summaries.centre import size_of
+from .._summaries.classes import encode
 from .._summaries.counts import ClassCounts, class_sizes
 from .ranking import Ranking
 
@@ -46,7 +46,7 @@ def accuracies(source: Source, splits: list[Split], rungs: np.ndarray, rank: Cal
             prior = np.log(model.sizes / model.sizes.sum())
         test = Subset(source, split.test, compact=True)
         arguments = (model.classes, prior, steps, factors, normalisers)
-        correct, weight = test.reduce(_correct, *arguments, row_bytes=40 * len(prior)) or (0, 0)
+        correct, weight = test.reduce(_correct, *arguments) or (0, 0)
         if not weight:
             raise DataError("A fold has no test rows of any weight. Use fewer folds.")
         table.append(to_host(correct) / weight)

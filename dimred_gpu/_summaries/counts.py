@@ -8,11 +8,11 @@ import numpy as np
 
 from .. import _backend as backend
 from .._backend import HOST, Array, Matrix, Sparse, beside, move, namespace, place_of, to_host
-from .._data.targets import encode
 from .._errors import DataError
 from .._settings import Settings
-from .block import Block, merge
+from .block import Block, merge, reads_in_place
 from .centre import size_of
+from .classes import encode
 
 MOST_CELLS = 2**31
 
@@ -31,6 +31,19 @@ class ClassCounts(NamedTuple):
 
     def merge(self, other: ClassCounts) -> ClassCounts:
         return self.merge_at(other, None, self.counts.shape[1])
+
+    def reindexed(self, positions: np.ndarray, width: int) -> ClassCounts:
+        """Column j goes to positions[j], or is dropped where that is -1. New columns are all zero."""
+        kept = np.flatnonzero(positions >= 0)
+
+        def moved(table: Array) -> Array:
+            old = to_host(table)
+            new = np.zeros((*old.shape[:-1], width), old.dtype)
+            new[..., positions[kept]] = old if len(kept) == len(positions) else old[..., kept]
+            return beside(new, table)
+
+        frequency = None if self.frequency is None else moved(self.frequency)
+        return self._replace(counts=moved(self.counts), frequency=frequency)
 
     def merge_at(self, other: ClassCounts, positions: np.ndarray | None, width: int) -> ClassCounts:
         """Merge with a table whose columns go to the given positions of a wider one."""
@@ -98,6 +111,7 @@ def _count(
     return sizes, counts
 
 
+@reads_in_place
 def counts_of(block: Block, threshold: Array | None, max_memory: int | None) -> ClassCounts:
     X, weights = block.X, block.weights
     labels: Array = block.y
