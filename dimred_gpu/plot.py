@@ -13,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from ._backend import to_host
 from ._data.dataset import Dataset
 from ._data.opening import is_dask
-from ._data.targets import encode
 from ._errors import DataError, ParameterError
 from ._estimators.pca import PCA
 from ._estimators.regression import PCRegression
 from ._estimators.selector import FeatureSelector
 from ._parameters import is_count, require
+from ._summaries.classes import encode
 
 try:
     from matplotlib import pyplot
