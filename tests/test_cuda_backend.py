@@ -25,13 +25,13 @@ class Block(NamedTuple):
 @pytest.fixture
 def cuda(gpu, monkeypatch):
     module = places.cuda()
-    monkeypatch.setattr("dimred_gpu._backend.cuda_transfer._PIECE_BYTES", 1000)
+    monkeypatch.setattr("dimred_gpu._backend.cuda.transfer._PIECE_BYTES", 1000)
     return module
 
 
 @pytest.fixture
 def cuda_sparse(gpu):
-    return importlib.import_module("dimred_gpu._backend.cuda_sparse")
+    return importlib.import_module("dimred_gpu._backend.cuda.sparse")
 
 
 def uploading_threads():

@@ -33,7 +33,7 @@ def with_real_cupy(script, given=None):
 
 def test_the_modules_import_with_no_card():
     script = """
-import dimred_gpu._backend.cuda_sparse
+import dimred_gpu._backend.cuda.sparse
 from dimred_gpu._backend.cuda import device_count
 print(device_count())
 """
@@ -64,8 +64,9 @@ def as_one_program(sources):
 
 
 def test_nvrtc_compiles_every_kernel(gpu, monkeypatch):
-    launch = importlib.import_module("dimred_gpu._backend.cuda_launch")
-    kernels = importlib.import_module("dimred_gpu._backend.cuda_kernels")
+    launch = importlib.import_module("dimred_gpu._backend.cuda.launch")
+    kernels = importlib.import_module("dimred_gpu._backend.cuda.kernels")
+    counting = importlib.import_module("dimred_gpu._backend.cuda.counting")
     sources, compiled = set(), launch._compiled
 
     def recording(*arguments):
@@ -90,7 +91,7 @@ def test_nvrtc_compiles_every_kernel(gpu, monkeypatch):
             primitives.count_by_class(X, codes, 1, ones, ones)
             primitives.to_dense(primitives.take_rows(X, rows), real)
 
-    defined = {value.name for value in vars(kernels).values() if isinstance(value, launch.Kernel)}
+    defined = {value.name for value in (vars(kernels) | vars(counting)).values() if isinstance(value, launch.Kernel)}
     assert {name for _, name in sources} == defined
     sizes = with_real_cupy(COMPILE, as_one_program(sorted(sources)))
     assert [int(size) > 0 for size in sizes] == [True, True]

@@ -9,7 +9,7 @@ from backends import host
 from oracles import assert_promise, centred, close, correlated, documents
 
 from dimred_gpu import PCA, ConvergenceError, DataError
-from dimred_gpu._backend import cpu_sparse
+from dimred_gpu._backend.cpu import sparse as cpu_sparse
 from dimred_gpu._solvers import costs, decompose
 
 SOLVERS = ["auto", "covariance_eigh", "gram_eigh", "lanczos", "full"]

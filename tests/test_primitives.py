@@ -10,18 +10,20 @@ from backends import CUPY, NumPy, Strict, host
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dimred_gpu import _backend as primitives
-from dimred_gpu._backend import NotFinite, Sparse, compiled, cpu, cpu_sparse, places
+from dimred_gpu._backend import NotFinite, Sparse, cpu, places
+from dimred_gpu._backend.cpu import compiled
 
 # Thresholds that send small inputs down the routes of large ones.
 LARGE_JOB = {
     "numpy": {
         compiled: {"_NEVER_BELOW": 0, "_WORTH_LOADING": 0, "VALUES_PER_THREAD": 16},
-        cpu: {"VALUES_PER_THREAD": 16, "_PANEL": 16, "_MOST_ROWS": 64},
-        cpu_sparse: {"_KERNEL_VALUES": 0, "_KERNEL_PAIRS": 0, "_FLOAT32_ROWS": 64, "VALUES_PER_THREAD": 16},
+        cpu.counting: {"VALUES_PER_THREAD": 16},
+        cpu.dense: {"VALUES_PER_THREAD": 16, "_PANEL": 16, "_MOST_ROWS": 64},
+        cpu.sparse: {"_KERNEL_VALUES": 0, "_KERNEL_PAIRS": 0, "_FLOAT32_ROWS": 64, "VALUES_PER_THREAD": 16},
     },
     "cupy": {
-        "cuda": {"_SMALL_GRAM": 0, "_RUN": 16, "_PANEL": 16, "_TILE_VALUES": 2**12, "_MOST_RUNS": 5},
-        "cuda_launch": {"_MOST_BLOCKS": 2},
+        "cuda.dense": {"_SMALL_GRAM": 0, "_RUN": 16, "_PANEL": 16, "_TILE_VALUES": 2**12, "_MOST_RUNS": 5},
+        "cuda.launch": {"_MOST_BLOCKS": 2},
     },
 }
 FORMS = {

@@ -1,7 +1,7 @@
 """The primitives: the few loops that the array API lacks, or runs far below the hardware's limit.
 
 Each function here states a contract and hands over to the form for its operand: `portable` (any array
-API namespace), `cpu` and `cpu_sparse` (NumPy), `cuda` and `cuda_sparse` (CuPy).
+API namespace), `cpu` (NumPy), `cuda` (CuPy).
 
 X is a `Sparse` matrix or a dense one of any real dtype and strides, with at least one row and column,
 and is never written to. Every other array is at X's place. Z stands for X - shift, worked out in the
@@ -13,14 +13,12 @@ the result, except where a function is said to raise `NotFinite`.
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Callable
-from functools import cache
 from typing import Any, TypeAlias
 
 import psutil
 
-from . import places, portable, sparse
+from . import counting, cpu, places, portable, sparse
 from .places import HOST, Array, Place, beside, is_array, move, namespace, place_of, to_host, working_on
 from .portable import NotFinite, all_finite
 from .sparse import Sparse
@@ -48,14 +46,14 @@ __all__ = [
 Matrix: TypeAlias = Any  # Array or Sparse
 
 
-@cache
-def _module(library: str, is_sparse: bool) -> Any:
-    name = {"numpy": "cpu", "cupy": "cuda"}.get(library)
-    return importlib.import_module(f"{__name__}.{name}{'_sparse' * is_sparse}") if name else portable
+def _backend(X: Matrix) -> Any:
+    library = place_of(X).library
+    return cpu if library == "numpy" else places.cuda() if library == "cupy" else None
 
 
 def _forms(X: Matrix) -> Any:
-    return _module(place_of(X).library, isinstance(X, Sparse))
+    backend = _backend(X)
+    return portable if backend is None else backend.sparse if isinstance(X, Sparse) else backend.dense
 
 
 def values_of(X: Matrix) -> Array:
@@ -107,13 +105,13 @@ def count_by_class(X: Matrix, codes: Array, n_classes: int, weights: Array | Non
     stored by column; its repeated entries are added first, and in a column whose threshold is negative
     it counts the stored values that are *not* above it. Raises `NotFinite`.
     """
-    return _forms(X).count_by_class(X, codes, n_classes, weights, threshold)
+    forms = getattr(_backend(X), "counting", counting)
+    return (forms.count_sparse if isinstance(X, Sparse) else forms.count_dense)(X, codes, n_classes, weights, threshold)
 
 
 def sum_by_class(X: Matrix, codes: Array, n_classes: int, weights: Array | None) -> Array:
     """For each class and column, the weighted sum of the values."""
-    forms = sparse if isinstance(X, Sparse) else portable
-    return forms.sum_by_class(by_row(X), codes, n_classes, weights)
+    return (counting.sum_sparse if isinstance(X, Sparse) else counting.sum_dense)(by_row(X), codes, n_classes, weights)
 
 
 def take_rows(X: Matrix, rows: Array) -> Matrix:

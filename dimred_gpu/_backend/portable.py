@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from .places import Array, beside, namespace, to_host
+from .places import Array, namespace
 
 
 class NotFinite(Exception):
@@ -69,42 +66,6 @@ def gram_times(X: Array, shift: Array | None, M: Array, offset: Array, weights: 
     Z = shifted(X, shift, M.dtype)
     U = _weighted(Z @ M - offset, weights)
     return xp.sum(U, axis=0, dtype=xp.float64), transposed_times(Z, None, U)
-
-
-def _by_class(
-    X: Array,
-    codes: Array,
-    n_classes: int,
-    weights: Array | None,
-    values: Callable[[Array], Array],
-    dtype: Any,
-) -> Array:
-    xp = namespace(X)
-    host_codes = to_host(codes)
-    order = beside(np.argsort(host_codes, kind="stable"), X)
-    sizes = np.bincount(host_codes, minlength=n_classes)
-    ends = np.cumsum(sizes)
-    table = xp.zeros((n_classes, X.shape[1]), dtype=dtype, device=X.device)
-    for code in np.flatnonzero(sizes).tolist():
-        rows = order[int(ends[code] - sizes[code]) : int(ends[code])]
-        members = xp.astype(values(take_rows(X, rows)), dtype, copy=False)
-        table[code, :] = xp.sum(members, axis=0) if weights is None else xp.take(weights, rows) @ members
-    return table
-
-
-def sum_by_class(X: Array, codes: Array, n_classes: int, weights: Array | None) -> Array:
-    return _by_class(X, codes, n_classes, weights, lambda rows: rows, namespace(X).float64)
-
-
-def count_by_class(X: Array, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None) -> Array:
-    xp = namespace(X)
-    if not all_finite(X):
-        raise NotFinite
-
-    def present(rows: Array) -> Array:
-        return xp.astype(rows, xp.bool) if threshold is None else xp.astype(rows, xp.float64) > threshold
-
-    return _by_class(X, codes, n_classes, weights, present, xp.int64 if weights is None else xp.float64)
 
 
 def take_rows(X: Array, rows: Array) -> Array:

@@ -46,19 +46,6 @@ class Sparse(NamedTuple):
         return xp.repeat(xp.arange(self.shape[0]), xp.diff(self.indptr))
 
 
-def sum_by_class(X: Sparse, codes: Array, n_classes: int, weights: Array | None) -> Array:
-    xp = namespace(X.data)
-    width = X.shape[1]
-    if X.stored == 0:
-        return xp.zeros((n_classes, width))
-    lengths = xp.diff(X.indptr)
-    cells = xp.repeat(codes.astype(xp.int64) * width, lengths) + X.indices
-    values = X.data.astype(xp.float64)
-    if weights is not None:
-        values *= xp.repeat(weights, lengths)
-    return xp.bincount(cells, weights=values, minlength=n_classes * width).reshape(n_classes, width)
-
-
 def entries_less_shift(X: Sparse, shift: Array) -> tuple[Array, Array, Array]:
     """Values, rows and columns that add up to X - shift; only shifted columns fill in."""
     xp = namespace(X.data)

@@ -20,7 +20,7 @@ def is_sparse(X: object) -> bool:
 
 
 def _cuda_sparse() -> Any:
-    return importlib.import_module("dimred_gpu._backend.cuda_sparse")
+    return importlib.import_module("dimred_gpu._backend.cuda.sparse")
 
 
 def _malformed(problem: str) -> DataError:

@@ -9,35 +9,15 @@ import cupy as cp
 import cupyx
 import numpy as np
 
-from . import cuda_blas, cuda_kernels, portable
-from .cuda_devices import (
-    OutOfMemory,
-    current_device,
-    device_count,
-    free_memory,
+from .. import portable
+from ..places import Array
+from ..portable import is_by_columns, take_columns, take_rows
+from . import blas, kernels
+from .devices import (
     has_fast_float64,
-    release_memory,
-    use_device,
 )
-from .cuda_tables import fill_table
-from .cuda_transfer import download, from_tensor, prefetch, upload
-from .places import Array
-from .portable import NotFinite, is_by_columns, take_columns, take_rows
 
-__all__ = [
-    "OutOfMemory",
-    "current_device",
-    "device_count",
-    "download",
-    "free_memory",
-    "from_tensor",
-    "prefetch",
-    "release_memory",
-    "take_columns",
-    "take_rows",
-    "upload",
-    "use_device",
-]
+__all__ = ["take_columns", "take_rows"]
 
 _TASKS = 2**18  # about as many threads as the largest cards hold
 _TILE_VALUES = 2**28  # keeps every operand of cuBLAS well within 32-bit indexing
@@ -49,7 +29,7 @@ _SMALL_GRAM = 2**29  # products that take a few milliseconds in float64 on any c
 _WIDE = 128  # columns; a narrower Gram matrix is bound by memory, where float64 costs double
 
 
-def _task_grid(X: Array) -> dict[str, int]:
+def task_grid(X: Array) -> dict[str, int]:
     n, width = X.shape
     groups = max(1, min(n // 16, max(_TASKS // width, 32 * is_by_columns(X))))
     return {"n": n, "width": width, "groups": groups, "by_columns": is_by_columns(X)}
@@ -57,11 +37,11 @@ def _task_grid(X: Array) -> dict[str, int]:
 
 def _shift_and_sum(X: Array, powers: int, **given: Array | None) -> list[Array]:
     """Run the kernel, and return the column sums of the first `powers` powers (none to two) of Z."""
-    grid = _task_grid(X)
+    grid = task_grid(X)
     groups, width = grid["groups"], grid["width"]
     partial = {name: cp.empty((groups, width)) for name in ("sums", "squares")[:powers]}
     absent = dict.fromkeys(["shift", "weights", "scales", "Z", "sums", "squares"])
-    cuda_kernels.shift_and_sum(groups * width, X=X, **grid, **(absent | given | partial))
+    kernels.shift_and_sum(groups * width, X=X, **grid, **(absent | given | partial))
     return [sums[0] if groups == 1 else sums.sum(axis=0) for sums in partial.values()]
 
 
@@ -69,7 +49,7 @@ def _shifted(
     X: Array, shift: Array | None, dtype: Any, scales: Array | None = None, powers: int = 0, **given: Any
 ) -> list[Array]:
     """Z in a layout that cuBLAS reads, its rows scaled; then the sums of `_shift_and_sum`, unscaled."""
-    if shift is None and scales is None and X.dtype == dtype and cuda_blas.layout(X):
+    if shift is None and scales is None and X.dtype == dtype and blas.layout(X):
         return [X, *(_shift_and_sum(X, powers, **given) if powers else [])]
     Z = cp.empty(X.shape, dtype, order="F" if is_by_columns(X) else "C")
     return [Z, *_shift_and_sum(X, powers, shift=shift, scales=scales, Z=Z, **given)]
@@ -91,7 +71,7 @@ def _add_transposed_times(total: Array, A: Array, B: Array) -> None:
     while start < len(A):
         runs = min(most, (len(A) - start) // _RUN)
         stop = start + runs * _RUN if runs else len(A)
-        terms = cuda_blas.partial_products(A[start:stop].T, B[start:stop], max(1, runs))
+        terms = blas.partial_products(A[start:stop].T, B[start:stop], max(1, runs))
         if runs > 1:
             terms = _shift_and_sum(terms.reshape(runs, total.size), 1)[0]
         total += terms.reshape(total.shape)
@@ -107,7 +87,7 @@ def _gram_dtype(X: Array, dtype: Any) -> Any:
 
 def mirrored(matrix: Array) -> Array:
     """The matrix, with its upper triangle copied over the lower."""
-    cuda_kernels.mirror_upper(matrix.size, matrix=matrix, width=len(matrix))
+    kernels.mirror_upper(matrix.size, matrix=matrix, width=len(matrix))
     return matrix
 
 
@@ -133,7 +113,7 @@ def column_squares(X: Array, shift: Array | None, weights: Array | None, dtype: 
 
 def times(X: Array, shift: Array | None, M: Array, offset: Array | None, out: Array | None) -> Array:
     def product(part: slice) -> Array:
-        result = cuda_blas.product(_shifted(X[part], shift, M.dtype)[0], M)
+        result = blas.product(_shifted(X[part], shift, M.dtype)[0], M)
         if offset is not None:
             result -= offset
         return result
@@ -163,31 +143,11 @@ def gram_times(X: Array, shift: Array | None, M: Array, offset: Array, weights: 
     sums, total = cp.zeros(M.shape[1]), cp.zeros(M.shape)
     for part, factors in _tiles(X, weights):
         Z = _shifted(X[part], shift, M.dtype)[0]
-        U, tile_sums = weigh(cuda_blas.product(Z, M), offset, factors)
+        U, tile_sums = weigh(blas.product(Z, M), offset, factors)
         sums += tile_sums
         _add_transposed_times(total, Z, U)
         del Z, U
     return sums, total
-
-
-def count_by_class(X: Array, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None) -> Array:
-    grid, faults = _task_grid(X), cp.zeros(2, np.int32)
-    table = fill_table(
-        cuda_kernels.count_dense,
-        grid["groups"] * X.shape[1],
-        (n_classes, X.shape[1]),
-        np.int64 if weights is None else np.float64,
-        X.size,
-        X=X,
-        codes=codes,
-        weights=weights,
-        threshold=threshold,
-        faults=faults,
-        **grid,
-    )
-    if faults.get()[cuda_kernels.NOT_FINITE]:
-        raise NotFinite
-    return table
 
 
 def eigh(matrix: Array) -> tuple[Array, Array]:

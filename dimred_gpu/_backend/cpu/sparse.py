@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse
 
-from . import cpu, sparse
-from .compiled import LANES, VALUES_PER_THREAD, counting_kernels, kernels, share_by_class
-from .portable import NotFinite, all_finite
-from .sparse import Sparse
-from .threads import add_up, own_threads, share_out
+from ..portable import NotFinite, all_finite
+from ..sparse import Sparse
+from ..threads import add_up, own_threads, share_out
+from . import dense
+from .compiled import LANES, VALUES_PER_THREAD, kernels, worth_loading
 
 Result = TypeVar("Result")
 
@@ -51,7 +51,7 @@ def from_entries(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shap
     return from_scipy(scipy.sparse.coo_array((values, (rows, columns)), shape=shape).tocsr())
 
 
-def _canonical(X: Sparse) -> Sparse:
+def canonical(X: Sparse) -> Sparse:
     """Sorted, with repeated entries added in a type that cannot wrap."""
     if to_scipy(X).has_canonical_format:
         return X
@@ -69,7 +69,7 @@ def to_dense(X: Sparse, dtype: Any) -> np.ndarray:
     return _cast(X, dtype).toarray()
 
 
-def _share_by_values(X: Sparse, work: Callable[[int, int], Result], most: float = np.inf) -> list[Result]:
+def share_by_values(X: Sparse, work: Callable[[int, int], Result], most: float = np.inf) -> list[Result]:
     """Call work(start, stop) on runs of rows (columns, if stored so) that are about equally much work."""
     lines, most = len(X.indptr) - 1, min(most, X.stored / VALUES_PER_THREAD)
 
@@ -90,14 +90,14 @@ def gram(X: Sparse, weights: np.ndarray | None, dtype: Any) -> tuple[np.ndarray,
         for start in range(0, n, rows):
             stop = min(start + rows, n)
             part = None if weights is None else weights[start:stop]
-            add_up([(sums, total), cpu.gram(to_dense(X.rows(start, stop), float), None, part, np.float64)])
+            add_up([(sums, total), dense.gram(to_dense(X.rows(start, stop), float), None, part, np.float64)])
         return sums, total
     if pairs < _KERNEL_PAIRS:
         matrix = _cast(X, np.longdouble)
         weighted = matrix if weights is None else scipy.sparse.diags_array(np.sqrt(weights)) @ matrix
         sums = matrix.T @ (np.ones(n) if weights is None else weights)
         return sums.astype(float), (weighted.T @ weighted).astype(float).toarray(order="C")
-    X, cells, add_gram = _canonical(X), np.zeros((width, width + 1, 2)), kernels().add_gram
+    X, cells, add_gram = canonical(X), np.zeros((width, width + 1, 2)), kernels().add_gram
     with own_threads() as threads:
         share_out(lambda share, _: add_gram(*X[:3], weights, share, threads, cells), threads, threads)
     total = cells[:, :-1, 0].copy()
@@ -111,14 +111,14 @@ def column_squares(X: Sparse, weights: np.ndarray | None, dtype: Any) -> tuple[n
         rows = max(1, X.shape[0] * max(2**20, X.shape[1]) // (X.stored + 1))
         for first in range(start, stop, rows):
             last = min(first + rows, stop)
-            part = _canonical(X.rows(first, last))
+            part = canonical(X.rows(first, last))
             factors = np.ones(last - first) if weights is None else weights[first:last]
             values = part.data.astype(float)
             sums += to_scipy(part._replace(data=values).T) @ factors
             squares += to_scipy(part._replace(data=np.square(values, out=values)).T) @ factors
         return sums, squares
 
-    return add_up(_share_by_values(X, work))
+    return add_up(share_by_values(X, work))
 
 
 def times(X: Sparse, M: np.ndarray, offset: np.ndarray | None, out: np.ndarray | None) -> np.ndarray:
@@ -133,7 +133,7 @@ def times(X: Sparse, M: np.ndarray, offset: np.ndarray | None, out: np.ndarray |
                 _cast(X.rows(first, last), M.dtype) @ M, 0 if offset is None else offset, out=result[first:last]
             )
 
-    _share_by_values(X, work)
+    share_by_values(X, work)
     return result
 
 
@@ -152,7 +152,7 @@ def _sum_over_rows(X: Sparse, dtype: Any, product: Callable[[int, int], np.ndarr
             total += product(first, min(first + rows, stop))
         return total
 
-    return add_up(_share_by_values(X, work, X.stored / X.shape[1]))
+    return add_up(share_by_values(X, work, X.stored / X.shape[1]))
 
 
 def transposed_times(X: Sparse, U: np.ndarray) -> np.ndarray:
@@ -167,7 +167,7 @@ def gram_times(
         U = times(X, M, offset, None)
         if weights is not None:
             U *= weights[:, None]
-        return cpu.transposed_times(U, None, np.ones((len(U), 1), U.dtype))[:, 0], transposed_times(X, U)
+        return dense.transposed_times(U, None, np.ones((len(U), 1), U.dtype))[:, 0], transposed_times(X, U)
 
     kernel, dtype = kernels().add_gram_times, _working_dtype(X, M.dtype)
     aligned, offset = _aligned_zeros(M.shape, dtype), np.ascontiguousarray(offset, dtype)
@@ -190,38 +190,14 @@ def _aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-def count_by_class(
-    X: Sparse, codes: np.ndarray, n_classes: int, weights: np.ndarray | None, threshold: np.ndarray | None
-) -> np.ndarray:
-    dtype = np.int64 if weights is None else np.float64
-    compiled = counting_kernels(X.stored)
-    if compiled is None:
-        if not all_finite(X.data):
-            raise NotFinite
-        X = _canonical(by_row(X) if X.by_column else X)
-        limits = None if threshold is None else threshold[X.indices]
-        counted = X.data != 0 if limits is None else (X.data > limits) != (limits < 0)
-        return sparse.sum_by_class(X._replace(data=counted), codes, n_classes, weights).astype(dtype, copy=False)
-
-    table = np.zeros((n_classes, X.shape[1]), dtype)
-    if X.by_column:
-        kernel = compiled.count_sparse_columns
-        faults = _share_by_values(X, lambda *span: kernel(*X[:3], *span, codes, weights, threshold, table))
-    else:
-        faults = share_by_class(compiled.count_sparse_rows, (*X[:3], weights, threshold), codes, table, X.stored)
-    if any(fault & compiled.NOT_FINITE for fault in faults):
-        raise NotFinite
-    return count_by_class(_canonical(X), codes, n_classes, weights, threshold) if any(faults) else table
-
-
 def take_rows(X: Sparse, rows: np.ndarray) -> Sparse:
     return from_scipy(to_scipy(X)[rows])
 
 
 def take_columns(X: Sparse, columns: np.ndarray, out: None) -> Sparse:
-    compiled = None if X.by_column else counting_kernels(X.stored)
+    compiled = kernels() if not X.by_column and worth_loading(X.stored) else None
     if compiled is None:
-        if not all(_share_by_values(X, lambda start, stop: all_finite(X.data[X.indptr[start] : X.indptr[stop]]))):
+        if not all(share_by_values(X, lambda start, stop: all_finite(X.data[X.indptr[start] : X.indptr[stop]]))):
             raise NotFinite
         return take_rows(X.T, columns).T if X.by_column else from_scipy(to_scipy(X)[:, columns])
 
@@ -232,7 +208,7 @@ def take_columns(X: Sparse, columns: np.ndarray, out: None) -> Sparse:
     def count(start: int, stop: int) -> int:
         return compiled.count_kept(*X[:2], X.indptr[start : stop + 1], is_kept, indptr[start + 1 : stop + 1])
 
-    if any(_share_by_values(X, count)):
+    if any(share_by_values(X, count)):
         raise NotFinite
     np.cumsum(indptr, out=indptr)
     data, indices = np.empty(indptr[-1], X.dtype), np.empty(indptr[-1], X.indices.dtype)
@@ -241,5 +217,5 @@ def take_columns(X: Sparse, columns: np.ndarray, out: None) -> Sparse:
         old, new = slice(X.indptr[start], X.indptr[stop]), slice(indptr[start], indptr[stop])
         compiled.copy_kept(X.data[old], X.indices[old], targets, data[new], indices[new])
 
-    _share_by_values(X, copy)
+    share_by_values(X, copy)
     return Sparse(data, indices, indptr, (X.shape[0], len(columns)))

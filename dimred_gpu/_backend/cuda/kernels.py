@@ -6,25 +6,23 @@ argument holds `copies` tables, to be added up afterwards: atomic additions to o
 
 from __future__ import annotations
 
-from .cuda_launch import WARP, Kernel
-
-NOT_FINITE, UNSORTED = 0, 1  # positions in `faults`
+from .launch import WARP, Kernel
 
 # A task takes every groups-th row of one column. Neighbouring tasks read neighbouring addresses.
-_DENSE_TASK = """
+DENSE_TASK = """
 const i64 column = by_columns ? task / groups : task % width;
 const i64 group = by_columns ? task % groups : task / width;
 """
 
 # A warp shares one line: a row, or a column if the matrix is stored so.
-_SPARSE_TASK = f"""
+SPARSE_TASK = f"""
 const i64 line = task / {WARP}, start = indptr[line], stop = indptr[line + 1];
 #define MY_SHARE(at) for (i64 at = start + task % {WARP}; at < stop; at += {WARP})
 """
 
 shift_and_sum = Kernel(
     "shift_and_sum",
-    _DENSE_TASK
+    DENSE_TASK
     + """
 const Z_t origin = GIVEN(shift) ? (Z_t)shift[column] : (Z_t)0;
 double sum = 0, sum_of_squares = 0;
@@ -49,41 +47,12 @@ if (row > column) AT(matrix, row, column) = AT(matrix, column, row);
 """,
 )
 
-count_dense = Kernel(
-    "count_dense",
-    _DENSE_TASK
-    + f"""
-tables_t* table = tables + group % copies * cells;
-for (i64 row = group; row < n; row += groups) {{
-    const double value = exact(AT(X, row, column));
-    if (!isfinite(value)) faults[{NOT_FINITE}] = 1;
-    if (GIVEN(threshold) ? value > threshold[column] : value != 0)
-        add(table + codes[row] * width + column, GIVEN(weights) ? weights[row] : 1);
-}}
-""",
-)
-
-count_sparse = Kernel(
-    "count_sparse",
-    _SPARSE_TASK
-    + f"""
-tables_t* table = tables + line % copies * cells;
-MY_SHARE(at) {{
-    const i64 index = indices[at], row = by_column ? index : line, column = by_column ? line : index;
-    const double value = exact(data[at]);
-    if (!isfinite(value)) faults[{NOT_FINITE}] = 1;
-    if (at > start && indices[at - 1] >= index && !faults[{UNSORTED}]) faults[{UNSORTED}] = 1;
-    if (GIVEN(threshold) ? (value > threshold[column]) != (threshold[column] < 0) : value != 0)
-        add(table + codes[row] * width + column, GIVEN(weights) ? weights[row] : 1);
-}}
-""",
-)
 
 # Each line has a hash table in `slots`, twice its length so that a probe always ends. The first entry
 # to claim an index owns it, and `merged` gathers the values of that index at the owner's position.
 find_repeats = Kernel(
     "find_repeats",
-    _SPARSE_TASK
+    SPARSE_TASK
     + """
 const i64 size = 2 * (stop - start);
 MY_SHARE(at) {
@@ -130,7 +99,7 @@ for (i64 at = indptr[row] + lane; at < stop; at += lanes) {
 # Every ordered pair is visited, so unsorted and repeated indices need no care.
 add_upper_gram = Kernel(
     "add_upper_gram",
-    _SPARSE_TASK
+    SPARSE_TASK
     + """
 double* table = tables + line % copies * cells;
 for (i64 left = start; left < stop; ++left) {
@@ -142,13 +111,13 @@ for (i64 left = start; left < stop; ++left) {
 )
 
 add_to_dense = Kernel(
-    "add_to_dense", _SPARSE_TASK + "MY_SHARE(at) add(&AT(dense, line, indices[at]), (double)data[at]);"
+    "add_to_dense", SPARSE_TASK + "MY_SHARE(at) add(&AT(dense, line, indices[at]), (double)data[at]);"
 )
 
 # `indptr` describes the copy, and `sources` says where each of its lines starts in the original.
 copy_lines = Kernel(
     "copy_lines",
-    _SPARSE_TASK
+    SPARSE_TASK
     + """
 MY_SHARE(at) {
     new_data[at] = data[sources[line] + (at - start)];

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from . import portable
-from .compiled import VALUES_PER_THREAD, counting_kernels, share_by_class
-from .portable import NotFinite, eigh, is_by_columns, svd
-from .threads import add_up, own_threads, share_out
+from .. import portable
+from ..portable import NotFinite, eigh, is_by_columns, svd
+from ..threads import add_up, own_threads, share_out
+from .compiled import VALUES_PER_THREAD
 
 __all__ = ["eigh", "svd"]
 
@@ -229,27 +229,6 @@ def gram_times(
 
     sums, total = add_up(share_out(work, len(X), _threads_worth(X, M.shape[1])))
     return sums, total.T
-
-
-def count_by_class(
-    X: np.ndarray, codes: np.ndarray, n_classes: int, weights: np.ndarray | None, threshold: np.ndarray | None
-) -> np.ndarray:
-    kernels = counting_kernels(X.size // 4)
-    if kernels is None:
-        return portable.count_by_class(X, codes, n_classes, weights, threshold)
-    table = np.zeros((n_classes, X.shape[1]), np.int64 if weights is None else np.float64)
-    X = X.astype(np.float32) if X.dtype == np.float16 else X  # Numba has no float16
-    if is_by_columns(X):
-        faults = share_out(
-            lambda *span: kernels.count_dense_columns(X.T, *span, codes, weights, threshold, table),
-            X.shape[1],
-            _threads_worth(X),
-        )
-    else:
-        faults = share_by_class(kernels.count_dense_rows, (X, weights, threshold), codes, table, X.size)
-    if any(faults):
-        raise NotFinite
-    return table
 
 
 def take_rows(X: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -6,8 +6,8 @@ from typing import Any
 
 import cupy as cp
 
-from .cuda_launch import Kernel
-from .places import Array
+from ..places import Array
+from .launch import Kernel
 
 _MOST_COPIES = 256
 _MOST_CELLS = 2**20  # over all copies, so that they stay in the card's cache

@@ -1,9 +1,4 @@
-"""Numba loops. They check no bounds: indices and class codes were validated on the way in.
-
-Indices are cast to unsigned so that Numba leaves out its test for negative ones, and sparse rows are not
-sliced out, since threads would contend for the arrays' reference counts. An argument that is None selects
-a specialised loop when the kernel is compiled.
-"""
+"""Numba loops that count by class, written as those of `kernels` are."""
 
 from __future__ import annotations
 
@@ -12,7 +7,7 @@ from typing import Any
 import numpy as np
 from numba import njit, uint64
 
-from .cpu_vectors import add_scaled, load, prefetch, store
+from .vectors import prefetch
 
 NOT_FINITE = 1
 REPEATED = 2
@@ -21,6 +16,13 @@ _ROWS_AHEAD = 4
 Array = np.ndarray
 _kernel = njit(nogil=True, cache=True)
 _inline = njit(inline="always")
+
+
+@_kernel
+def _weight(weights: Array | None, row: Any) -> Any:
+    if weights is None:
+        return 1
+    return weights[row]
 
 
 @_kernel
@@ -35,13 +37,6 @@ def _unlike_zero(value: Any, threshold: Array | None, column: Any) -> bool:
     if threshold is None:
         return value != 0
     return (value > threshold[column]) != (threshold[column] < 0)
-
-
-@_kernel
-def _weight(weights: Array | None, row: Any) -> Any:
-    if weights is None:
-        return 1
-    return weights[row]
 
 
 @_kernel
@@ -154,76 +149,3 @@ def count_sparse_columns(
             amount = _weight(weights, row) * _unlike_zero(data[position], threshold, column)
             table[uint64(codes[row]), uint64(column)] += amount
     return faults
-
-
-@_kernel
-def count_kept(data: Array, indices: Array, indptr: Array, is_kept: Array, lengths: Array) -> int:
-    not_finite = False
-    for row in range(len(lengths)):
-        start, stop, length = uint64(indptr[row]), uint64(indptr[row + 1]), 0
-        for position in range(start, stop):
-            not_finite |= not np.isfinite(data[position])
-        for position in range(start, stop):
-            length += is_kept[uint64(indices[position])]
-        lengths[row] = length
-    return NOT_FINITE * not_finite
-
-
-@_kernel
-def copy_kept(data: Array, indices: Array, targets: Array, new_data: Array, new_indices: Array) -> None:
-    """Every entry is written, and overwritten if it is not kept, which spares an unpredictable branch."""
-    position = filled = uint64(0)
-    while filled < uint64(len(new_data)):
-        target = targets[uint64(indices[position])]
-        new_data[filled], new_indices[filled] = data[position], target
-        filled += uint64(target >= 0)
-        position += uint64(1)
-
-
-@_inline
-def _row_times(data: Array, indices: Array, start: Any, stop: Any, M: Array, initial: Any, zero: Any) -> Any:
-    even, odd = initial, zero  # two sums, so that each addition need not wait for the last
-    while start + uint64(1) < stop:
-        even = add_scaled(even, data[start], load(M, indices[start]))
-        odd = add_scaled(odd, data[start + uint64(1)], load(M, indices[start + uint64(1)]))
-        start += uint64(2)
-    if start < stop:
-        even = add_scaled(even, data[start], load(M, indices[start]))
-    return add_scaled(even, 1, odd)
-
-
-@_kernel
-def add_gram_times(
-    data: Array, indices: Array, indptr: Array, M: Array, offset: Array, weights: Any, out: Array
-) -> None:
-    """Both products for a row while it is in cache. The last row of `out` takes the sums."""
-    zero = load(np.zeros_like(offset), 0)
-    initial, sums = add_scaled(zero, -1, load(offset, 0)), zero
-    for row in range(len(indptr) - 1):
-        start, stop = uint64(indptr[row]), uint64(indptr[row + 1])
-        product = add_scaled(zero, _weight(weights, row), _row_times(data, indices, start, stop, M, initial, zero))
-        sums = add_scaled(sums, 1, product)
-        for position in range(start, stop):
-            store(out, indices[position], add_scaled(load(out, indices[position]), data[position], product))
-    store(out, len(out) - 1, sums)
-
-
-@_inline
-def _add_compensated(cells: Array, row: Any, column: Any, value: float) -> None:
-    """Kahan's sum: the second entry of a cell holds what rounding last took from the first."""
-    value += cells[row, column, 1]
-    total = cells[row, column, 0] + value
-    cells[row, column, 0], cells[row, column, 1] = total, value - (total - cells[row, column, 0])
-
-
-@_kernel
-def add_gram(data: Array, indices: Array, indptr: Array, weights: Any, share: int, shares: int, cells: Array) -> None:
-    """Add to the rows of the upper triangle that are `share` modulo `shares`, and to the sums in a last column."""
-    for row in range(len(indptr) - 1):
-        stop = uint64(indptr[row + 1])
-        for left in range(uint64(indptr[row]), stop):
-            if indices[left] % shares == share:
-                target, value = uint64(indices[left]), _weight(weights, row) * np.float64(data[left])
-                _add_compensated(cells, target, uint64(len(cells)), value)
-                for right in range(left, stop):
-                    _add_compensated(cells, target, uint64(indices[right]), value * data[right])

@@ -17,9 +17,9 @@ import cupy as cp
 import cupyx
 import numpy as np
 
-from .cuda_devices import use_device
-from .places import Array, Place, map_arrays, move
-from .portable import is_by_columns
+from ..places import Array, Place, map_arrays, move
+from ..portable import is_by_columns
+from .devices import use_device
 
 Block = TypeVar("Block", bound=Any)
 

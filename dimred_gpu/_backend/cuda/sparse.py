@@ -8,25 +8,25 @@ import cupy as cp
 import cupyx.scipy.sparse
 import numpy as np
 
-from .._errors import DataError
-from . import cuda_kernels
-from .cuda import gram as dense_gram
-from .cuda import mirrored, weigh
-from .cuda_devices import use_device
-from .cuda_launch import WARP
-from .cuda_tables import fill_table
-from .places import Array
-from .portable import NotFinite, all_finite
-from .sparse import Sparse
+from ..._errors import DataError
+from ..places import Array
+from ..portable import NotFinite, all_finite
+from ..sparse import Sparse
+from . import kernels
+from .dense import gram as dense_gram
+from .dense import mirrored, weigh
+from .devices import use_device
+from .launch import WARP
+from .tables import fill_table
 
 _DENSE_ENOUGH = 0.1  # share of stored values; cuBLAS does about 100 products for each atomic addition
 
 
-def _arrays(X: Sparse) -> dict[str, Array]:
+def arrays_of(X: Sparse) -> dict[str, Array]:
     return {"data": X.data, "indices": X.indices, "indptr": X.indptr}
 
 
-def _warp_per_line(X: Sparse) -> int:
+def warp_per_line(X: Sparse) -> int:
     return WARP * (len(X.indptr) - 1)
 
 
@@ -49,16 +49,16 @@ def _only(X: Sparse, kept: Array) -> Sparse:
     return X._replace(data=X.data[positions], indices=X.indices[positions], indptr=indptr)
 
 
-def _find_repeats(X: Sparse, merged: Array | None = None) -> Array:
+def find_repeats(X: Sparse, merged: Array | None = None) -> Array:
     repeated, slots = cp.zeros(1, np.int32), cp.zeros(2 * X.stored, np.uint32)
-    cuda_kernels.find_repeats(_warp_per_line(X), **_arrays(X), slots=slots, repeated=repeated, merged=merged)
+    kernels.find_repeats(warp_per_line(X), **arrays_of(X), slots=slots, repeated=repeated, merged=merged)
     return repeated
 
 
-def _merged(X: Sparse) -> Sparse:
+def without_repeats(X: Sparse) -> Sparse:
     """In float64, with the sum of repeated entries in one of them and zero in the others."""
     merged = cp.zeros(X.stored)
-    _find_repeats(X, merged)
+    find_repeats(X, merged)
     return X._replace(data=merged)
 
 
@@ -104,13 +104,13 @@ def by_row(X: Sparse) -> Sparse:
 
 def from_entries(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> Sparse:
     # A value and its shift must cancel here, before any product is rounded.
-    X = _merged(_grouped(values, rows, columns, shape))
+    X = without_repeats(_grouped(values, rows, columns, shape))
     return _only(X._replace(data=X.data.astype(values.dtype, copy=False)), X.data)
 
 
 def to_dense(X: Sparse, dtype: Any) -> Array:
     dense = cp.zeros(X.shape, np.float32 if dtype == np.float32 else np.float64)
-    cuda_kernels.add_to_dense(_warp_per_line(X), **_arrays(X), dense=dense)
+    kernels.add_to_dense(warp_per_line(X), **arrays_of(X), dense=dense)
     return dense.astype(dtype, copy=False)
 
 
@@ -122,12 +122,12 @@ def gram(X: Sparse, weights: Array | None, dtype: Any) -> tuple[Array, Array]:
     n, width = X.shape
     if X.stored < _DENSE_ENOUGH * n * width:
         upper = fill_table(
-            cuda_kernels.add_upper_gram,
-            _warp_per_line(X),
+            kernels.add_upper_gram,
+            warp_per_line(X),
             (width, width),
             np.float64,
             X.stored,
-            **_arrays(X),
+            **arrays_of(X),
             weights=weights,
             width=width,
         )
@@ -141,14 +141,14 @@ def gram(X: Sparse, weights: Array | None, dtype: Any) -> tuple[Array, Array]:
 
 
 def column_squares(X: Sparse, weights: Array | None, dtype: Any) -> tuple[Array, Array]:
-    X = _merged(X)
+    X = without_repeats(X)
     return _column_sums(X, weights), _column_sums(X, weights, squared=True)
 
 
 def times(X: Sparse, M: Array, offset: Array | None, out: Array | None) -> Array:
     product = cp.empty((X.shape[0], M.shape[1]), M.dtype) if out is None else out
     M = cp.ascontiguousarray(M)  # so that a stored value reads one cache line of it
-    cuda_kernels.sparse_times(product.size, **_arrays(X), M=M, k=M.shape[1], offset=offset, product=product)
+    kernels.sparse_times(product.size, **arrays_of(X), M=M, k=M.shape[1], offset=offset, product=product)
     return product
 
 
@@ -156,12 +156,12 @@ def transposed_times(X: Sparse, U: Array | None, squared: bool = False) -> Array
     k = 1 if U is None else U.shape[1]
     lanes = max(1, WARP // max(1, k))
     return fill_table(
-        cuda_kernels.add_transposed_times,
+        kernels.add_transposed_times,
         X.shape[0] * lanes * k,
         (X.shape[1], k),
         np.float64,
         X.stored,
-        **_arrays(X),
+        **arrays_of(X),
         U=U,
         k=k,
         lanes=lanes,
@@ -174,35 +174,6 @@ def gram_times(X: Sparse, M: Array, offset: Array, weights: Array | None) -> tup
     return sums, transposed_times(X, U)
 
 
-def count_by_class(X: Sparse, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None) -> Array:
-    def count(X: Sparse) -> tuple[Array, bool]:
-        faults = cp.zeros(2, np.int32)
-        table = fill_table(
-            cuda_kernels.count_sparse,
-            _warp_per_line(X),
-            (n_classes, X.shape[1]),
-            np.int64 if weights is None else np.float64,
-            X.stored,
-            **_arrays(X),
-            by_column=X.by_column,
-            width=X.shape[1],
-            codes=codes,
-            weights=weights,
-            threshold=threshold,
-            faults=faults,
-        )
-        found = faults.get()
-        if found[cuda_kernels.NOT_FINITE]:
-            raise NotFinite
-        return table, bool(found[cuda_kernels.UNSORTED])
-
-    table, unsorted = count(X)
-    if unsorted and _find_repeats(X).get()[0]:
-        del table
-        table, _ = count(_merged(X))
-    return table
-
-
 def take_rows(X: Sparse, rows: Array) -> Sparse:
     sources = X.indptr[rows]
     indptr = cp.zeros(len(rows) + 1, np.int64)
@@ -210,8 +181,8 @@ def take_rows(X: Sparse, rows: Array) -> Sparse:
     stored, shape = int(indptr[-1]), (len(rows), X.shape[1])
     index = _index_dtype(stored, *shape)
     taken = Sparse(cp.empty(stored, X.dtype), cp.empty(stored, index), indptr.astype(index), shape)
-    cuda_kernels.copy_lines(
-        _warp_per_line(taken),
+    kernels.copy_lines(
+        warp_per_line(taken),
         data=X.data,
         indices=X.indices,
         sources=sources,

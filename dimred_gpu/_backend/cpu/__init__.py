@@ -1,0 +1,5 @@
+"""The backend for NumPy arrays."""
+
+from . import counting, dense, sparse
+
+__all__ = ["counting", "dense", "sparse"]

@@ -1,0 +1,21 @@
+"""The backend for CuPy arrays. Importing it imports CuPy."""
+
+from . import counting, dense, sparse
+from .devices import OutOfMemory, current_device, device_count, free_memory, release_memory, use_device
+from .transfer import download, from_tensor, prefetch, upload
+
+__all__ = [
+    "OutOfMemory",
+    "counting",
+    "current_device",
+    "dense",
+    "device_count",
+    "download",
+    "free_memory",
+    "from_tensor",
+    "prefetch",
+    "release_memory",
+    "sparse",
+    "upload",
+    "use_device",
+]
