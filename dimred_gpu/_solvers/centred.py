@@ -9,7 +9,7 @@ import numpy as np
 from .. import _backend as backend
 from .._backend import Array, move, namespace, place_of
 from .._data.source import Job, Source
-from .._summaries.block import Block
+from .._summaries.block import Block, reads_in_place
 from .._summaries.centre import shift_for
 from .._summaries.measuring import scatter_of
 from .._summaries.moments import Moments
@@ -93,7 +93,7 @@ class Centred:
     def projected_moments(self, components: Array, job: Job = scatter_of) -> Moments:
         """The moments of the data's coordinates along the components."""
         M, offset = self._factors(components.T)
-        return self.source.reduce(_project, self.shift, M, offset, job, row_bytes=24 * M.shape[1])
+        return self.source.reduce(_project, self.shift, M, offset, job)
 
 
 def _rooted(rows: Array, weights: Array | None) -> Array:
@@ -101,10 +101,12 @@ def _rooted(rows: Array, weights: Array | None) -> Array:
     return rows if weights is None else rows * xp.astype(xp.sqrt(weights), rows.dtype)[:, None]
 
 
+@reads_in_place
 def _gram_times(block: Block, shift: Array | None, M: Array, offset: Array) -> tuple[Array, Array]:
     return backend.gram_times(block.X, shift, M, offset, block.weights)
 
 
+@reads_in_place
 def _transposed_times(block: Block, shift: Array | None, U: Array) -> tuple[Array, Array]:
     rows = _rooted(U[block.start : block.start + block.X.shape[0], :], block.weights)
     xp = namespace(rows)

@@ -13,7 +13,7 @@ from . import costs, covariance, full, gram, iterative
 from .centred import Centred
 from .request import Columns, Request, Spectrum
 from .result import Decomposition, check_promise, finish, is_resolved
-from .routes import needs_settling, problem_of, routes_for
+from .routes import problem_of, routes_for, takes_one_pass
 
 _FLOAT32_WORK = 2**22  # multiply-adds below which float64 costs nothing extra
 _ROWS_KEPT = 2**20  # values of wide data that stand in for the scatter matrix it never needed
@@ -21,7 +21,7 @@ _MOST_STEPS = 2000
 
 
 def decompose(source: Source, request: Request) -> Decomposition:
-    if needs_settling(source, request):
+    if not takes_one_pass(source, request):
         source = source.settled()
     with working_on(source.place), threads_for(min(source.rows or source.width, source.width)):
         return _decompose(source, request)
@@ -45,10 +45,9 @@ def _decompose(source: Source, request: Request) -> Decomposition:
         if route == "covariance_eigh":
             return _by_covariance(source, request)
         if route == "full":
-            factor = source.reduce(factor_of, row_bytes=24 * source.width)
+            factor = source.reduce(factor_of)
             return from_summary(factor, request._replace(solver="full"))
         if columns is None:
-            source = source.settled()
             columns = Columns.of(
                 source.reduce(spread_of, request.accuracy.allows_float32 and not request.standardize), request
             )

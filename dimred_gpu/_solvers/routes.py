@@ -7,7 +7,7 @@ from . import costs
 from .request import Request
 
 _SMALL_PROBLEM = 2**18  # bytes for the covariance route, below which no other is worth weighing
-_ONE_PASS_WIDTH = 8192
+_ONE_PASS_WIDTH = 512  # beyond it, the best solver depends on the number of rows
 _CALL_FIT = "partial_fit keeps that matrix; call fit with all the rows instead."
 
 
@@ -22,18 +22,18 @@ def require_covariance(source: Source, request: Request, remedy: str = _CALL_FIT
     source.settings.require_memory(costs.covariance(problem).memory, source.place, purpose, remedy)
 
 
-def needs_settling(source: Source, request: Request) -> bool:
-    """Tables in files or on a cluster are summarised in one pass, unless that is out of reach."""
+def takes_one_pass(source: Source, request: Request) -> bool:
+    """Whether `decompose` can work on this source as it is. If not, it needs the row count or several passes."""
     if source.sparse or request.solver in ("gram_eigh", "lanczos"):
-        return True
-    if source.rows is not None or request.solver != "auto":
         return False
-    return source.width > _ONE_PASS_WIDTH or 48 * source.width**2 > source.settings.memory(source.place)
+    if request.solver != "auto":
+        return True
+    return source.width <= _ONE_PASS_WIDTH and 48 * source.width**2 <= source.settings.memory(source.place)
 
 
 def routes_for(source: Source, request: Request, k: int | None) -> list[str]:
     """The solvers to try, in order."""
-    if source.rows is None:
+    if source.rows is None or (request.solver == "auto" and not source.in_memory and takes_one_pass(source, request)):
         require_covariance(source, request, "Use svd_solver='auto'.")
         return ["full" if request.solver == "full" else "covariance_eigh"]
     problem = problem_of(source, request, k)

@@ -40,9 +40,13 @@ class Centre(NamedTuple):
     def columns(self, stop: int) -> Centre:
         return self._replace(shift=self.shift[:stop], offset=self.offset[:stop])
 
-    def spread(self, positions: np.ndarray, width: int) -> Centre:
-        shift, offset = (spread_columns(array, positions, width) for array in (self.shift, self.offset))
+    def reindexed(self, positions: np.ndarray, width: int) -> Centre:
+        shift, offset = (reindexed_columns(array, positions, width) for array in (self.shift, self.offset))
         return self._replace(shift=shift, offset=offset)
+
+    def anonymous(self) -> Centre:
+        """The same mean, without the values from the data that `shift` holds."""
+        return self._replace(shift=self.mean, offset=self.rounding)
 
     def combine(self, other: Centre) -> tuple[Centre, Array]:
         """The centre of both, and the vector whose outer product their scatter gains (Chan et al.)."""
@@ -55,10 +59,13 @@ class Centre(NamedTuple):
         return centre, gap * (self.weight * (other.weight / weight)) ** 0.5
 
 
-def spread_columns(array: np.ndarray, positions: np.ndarray, width: int) -> np.ndarray:
-    wider = np.zeros((*array.shape[:-1], width))
-    wider[..., positions] = array
-    return wider
+def reindexed_columns(array: Array, positions: np.ndarray, width: int) -> np.ndarray:
+    """On the host, with column j at positions[j] of `width`, or dropped for -1. Any further columns stay last."""
+    array, kept = backend.to_host(array), np.flatnonzero(positions >= 0)
+    result = np.zeros((*array.shape[:-1], width + array.shape[-1] - len(positions)))
+    result[..., positions[kept]] = array[..., kept]
+    result[..., width:] = array[..., len(positions) :]
+    return result
 
 
 def size_of(X: Matrix, weights: Array | None) -> tuple[int, float]:

@@ -9,10 +9,11 @@ import numpy as np
 
 from .. import _backend as backend
 from .._backend import Array, Matrix, NotFinite, Sparse, all_finite, beside, namespace, to_host
-from .block import Block
+from .block import Block, reads_in_place
 from .centre import Centre, guess_shift, sample_rows, size_of
 from .moments import EPS32, EPS64, ROUNDING, Factor, Moments, Summary, shortened, square
 
+_TILE_VALUES = 2**22
 _WELL_CONDITIONED = 1e-8  # the least eigenvalue of a correlation matrix that is still good to six digits
 _FLOAT32_FLOOR, _FLOAT64_FLOOR = 1e-28, 1e-290  # mean squares below these are near underflow
 
@@ -61,11 +62,13 @@ def _underflowed(squares: Array, sums: Array, sample: Matrix, single: bool) -> b
     )
 
 
+@reads_in_place
 def scatter_of(block: Block, single: bool = False) -> Moments | None:
     """With `single`, multiply in float32 if the values' range allows; the noise records it."""
     return _moments(block, backend.gram, single)
 
 
+@reads_in_place
 def spread_of(block: Block, single: bool = False) -> Moments | None:
     return _moments(block, backend.column_squares, single)
 
@@ -75,14 +78,20 @@ def _centred(block: Block, centre: Centre) -> Array:
     return (backend.to_dense(block.X, xp.float64) - centre.shift) - centre.offset
 
 
+@reads_in_place
 def factor_of(block: Block) -> Factor | None:
     spread = spread_of(block)
     if spread is None:
         return None
-    rows = _centred(block, spread.centre)
-    if block.weights is not None:
-        rows *= namespace(rows).sqrt(block.weights)[:, None]
-    return Factor(spread.centre, shortened(rows), namespace(rows).zeros_like(spread.noise))
+    xp, (n, width) = namespace(spread.noise), block.X.shape
+    X, step, roots = backend.by_row(block.X), max(4 * width, _TILE_VALUES // width), []
+    for start in range(0, n, step):
+        stop = min(start + step, n)
+        rows = _centred(Block(backend.slice_rows(X, start, stop)), spread.centre)
+        if block.weights is not None:
+            rows *= xp.sqrt(block.weights[start:stop])[:, None]
+        roots = [shortened(backend.stack_rows([*roots, rows]))]
+    return Factor(spread.centre, roots[0], xp.zeros_like(spread.noise))
 
 
 def _loses_variances(block: Block, moments: Moments | None, k: int) -> bool:
@@ -102,6 +111,7 @@ def _loses_variances(block: Block, moments: Moments | None, k: int) -> bool:
     return False
 
 
+@reads_in_place
 def summary_of(block: Block, k: int) -> Summary | None:
     """For rows that will not be seen again: the scatter matrix, or a root if k variances need its digits."""
     moments = scatter_of(block)

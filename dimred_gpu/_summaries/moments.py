@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import scipy.linalg
 
 from .. import _backend as backend
 from .._backend import Array, namespace
 from .block import merge
-from .centre import Centre, spread_columns
+from .centre import Centre, reindexed_columns
 
 EPS64 = 2.0**-52
 EPS32 = 2.0**-23
@@ -60,10 +61,18 @@ class Moments(NamedTuple):
         """The scatter matrix once the leading columns are replaced by their coordinates along the axes."""
         return _along(_along(self.scatter, axes).T, axes)
 
-    def spread(self, positions: np.ndarray, width: int) -> Moments:
-        """On the host: the same data as the given columns of wider data that is otherwise zero."""
-        scatter = spread_columns(spread_columns(self.scatter, positions, width).T, positions, width)
-        return Moments(self.centre.spread(positions, width), scatter, spread_columns(self.noise, positions, width))
+    def reindexed(self, positions: np.ndarray, width: int) -> Moments:
+        """On the host, with the columns moved as by `reindexed_columns`. New columns were zero in every row."""
+        scatter, noise = (reindexed_columns(array, positions, width) for array in (self.scatter, self.noise))
+        return Moments(
+            self.centre.reindexed(positions, width),
+            reindexed_columns(scatter.T, positions, width) if scatter.ndim == 2 else scatter,
+            noise,
+        )
+
+    def anonymous(self) -> Moments:
+        """The same statistics, with no value of any training row in them."""
+        return self._replace(centre=self.centre.anonymous())
 
 
 class Factor(NamedTuple):
@@ -97,9 +106,17 @@ class Factor(NamedTuple):
         root = _along(self.root, axes)
         return root.T @ root
 
-    def spread(self, positions: np.ndarray, width: int) -> Factor:
-        root, noise = (spread_columns(array, positions, width) for array in (self.root, self.noise))
-        return Factor(self.centre.spread(positions, width), root, noise)
+    def reindexed(self, positions: np.ndarray, width: int) -> Factor:
+        root, noise = (reindexed_columns(array, positions, width) for array in (self.root, self.noise))
+        return Factor(self.centre.reindexed(positions, width), root, noise)
+
+    def anonymous(self) -> Factor:
+        """A short root is the centred rows themselves. The pivoted triangular one follows from the scatter alone."""
+        triangle, order = scipy.linalg.qr(backend.to_host(self.root), mode="r", pivoting=True)
+        triangle = triangle[: min(triangle.shape)]
+        root = np.empty_like(triangle)
+        root[:, order] = triangle * np.where(np.diagonal(triangle) < 0, -1, 1)[:, None]
+        return Factor(self.centre.anonymous(), backend.beside(root, self.root), self.noise)
 
 
 Summary: TypeAlias = Moments | Factor

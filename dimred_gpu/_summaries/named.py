@@ -13,12 +13,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-def _spread(moments: Any, positions: np.ndarray, width: int) -> Any:
-    """Any columns after the words are a regression's targets, and stay last."""
-    targets = len(moments.noise) - len(positions)
-    return moments.spread(np.append(positions, width + np.arange(targets)), width + targets)
-
-
 class Named(NamedTuple):
     """A word that one side has not seen was zero in all of that side's rows."""
 
@@ -32,8 +26,8 @@ class Named(NamedTuple):
         first, second = to_host((self.summary, other.summary))
         if isinstance(first, ClassCounts):
             return Named(words, first.merge_at(second, positions, len(words)))
-        first = _spread(first, np.arange(len(self.words)), len(words))
-        return Named(words, first.merge(_spread(second, positions, len(words))))
+        first = first.reindexed(np.arange(len(self.words)), len(words))
+        return Named(words, first.merge(second.reindexed(positions, len(words))))
 
     def in_order(self, vectorizer: Any) -> tuple[list[str], Any]:
         """The words sorted, and the summary to match. Counts are held to the vectorizer's limits."""
@@ -42,7 +36,7 @@ class Named(NamedTuple):
         order = keys.arg_sort().to_numpy().astype(np.int64)
         summary = to_host(self.summary)
         if not isinstance(summary, ClassCounts):
-            return self.words.gather(order).to_list(), _spread(summary, np.argsort(order), len(order))
+            return self.words.gather(order).to_list(), summary.reindexed(np.argsort(order), len(order))
         if vectorizer is not None:
             frequency = summary.counts.sum(axis=0)
             order = order[(vectorizer.within_limits(frequency, summary.weight) & (frequency > 0))[order]]
