@@ -1,12 +1,27 @@
-"""Files as a `Dataset` that every estimator fits in bounded memory. Needs the extra `io`."""
+"""Files as a `Dataset` that every estimator fits in bounded memory, and results as files. Needs the extra `io`."""
 
+from importlib import import_module
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
-if _absent := [name for name in ("charset_normalizer", "duckdb", "pyarrow") if find_spec(name) is None]:
-    raise ImportError(f"dimred_gpu.io needs {', '.join(_absent)}. Run: pip install 'dimred-gpu[io]'")
+from ._formats import FORMATS
 
-from .._data.dataset import Dataset
-from ._options import FORMATS
-from ._read import read
+if TYPE_CHECKING:
+    from .._data.dataset import Dataset
+    from ._read import read
 
+# Imported on first use: model files and `dimred --help` need this package, but neither pyarrow nor NumPy.
+_MODULES = {"Dataset": ".._data.dataset", "read": "._read"}
 __all__ = ["FORMATS", "Dataset", "read"]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if find_spec("pyarrow") is None:
+        raise ImportError("dimred_gpu.io needs pyarrow. Run: pip install 'dimred-gpu[io]'")
+    return getattr(import_module(_MODULES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,137 +1,229 @@
-"""Finding files, opening them and telling their format."""
+"""Finding files and opening them, on disk or at a URL, plain or compressed."""
 
 from __future__ import annotations
 
-import bz2
+import atexit
 import glob
-import gzip
-import lzma
 import os
 import re
+import shutil
+import stat
+import sys
+import tempfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from typing import IO, Any
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from importlib import import_module
+from lzma import LZMAError
+from typing import IO, TypeAlias
 from zipfile import BadZipFile
 
-import pyarrow as pa
-from polars.exceptions import PolarsError
+from .._errors import DataError, Option, ParameterError
 
-from .._errors import DataError, ParameterError
+PathName: TypeAlias = "str | os.PathLike[str]"
 
-_DECOMPRESSORS: dict[bytes, Callable[[str], Any]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh\d1AY": bz2.open,
-    rb"\xfd7zXZ": lzma.open,
+# By suffix: the first bytes, and the module whose `open` reads and writes it.
+COMPRESSIONS = {
+    ".gz": (rb"\x1f\x8b", "gzip"),
+    ".bz2": (rb"BZh\d1AY", "bz2"),
+    ".xz": (rb"\xfd7zXZ", "lzma"),
+    ".zst": (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"),
 }
-_SIGNATURES = {
-    "parquet": rb"PAR1[\x00-\x1f]",
-    "npy": rb"\x93NUMPY",
-    "npz": rb"PK\x03\x04",
-    "mtx": rb"(?i)(\xef\xbb\xbf)?%%MatrixMarket",
-}
-_SUFFIXES = {
-    "csv": (".csv",),
-    "tsv": (".tsv", ".tab"),
-    "jsonl": (".jsonl", ".ndjson", ".json"),
-    "parquet": (".parquet", ".pq"),
-    "svmlight": (".svm", ".svmlight", ".libsvm"),
-    "mtx": (".mtx",),
-    "npy": (".npy",),
-    "npz": (".npz",),
-}
-_FIRST_LINES = {
-    "jsonl": rb'(\xef\xbb\xbf)?\s*\{\s*"',
-    "svmlight": rb"(\xef\xbb\xbf)?(#.*\n|[-+.\deE]*[ \t\r]*\n)*"  # comments, and rows of zeros
-    rb"[-+.,\deE]+( +(qid|\d+):[-+.\deE]+)+[ \t]*([#\r\n]|.{0,30}\Z)",
-}
-_LIBRARY_ERRORS = (OSError, EOFError, ValueError, OverflowError, zlib.error, lzma.LZMAError, BadZipFile)
+_HIDDEN = re.compile(r"\.|_(SUCCESS|(common_)?metadata|_MACOSX)$|Thumbs\.db$|desktop\.ini$")
+_DAMAGE = (OSError, EOFError, ValueError, OverflowError, NotImplementedError, zlib.error, LZMAError, BadZipFile)
 
 
-def find(paths: Any) -> list[str]:
-    """Absolute paths in the order given, each once. A name that exists is never taken as a pattern."""
-    several = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
-    found: list[str] = []
-    for path in paths if several else [paths]:
+@dataclass(frozen=True)
+class File:
+    """A file or folder as it was when it was found. It pickles, and prints as its name."""
+
+    path: str = field(repr=False)
+    """An absolute path or a URL, which may hold credentials: show and store `name` instead."""
+    name: str
+    size: int
+    stamp: str
+    """Changes when the contents do."""
+    is_folder: bool = False
+
+    @classmethod
+    def at(cls, path: PathName) -> File:
+        """The file with exactly this path. Raises FileNotFoundError if there is none."""
+        path = os.path.abspath(os.path.expanduser(path))
+        status = os.stat(path)
+        if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
+            raise ParameterError(f"{path} is not a regular file. To read a pipe, send it to standard input, named '-'.")
+        return cls(path, path, status.st_size, str(status.st_mtime_ns), stat.S_ISDIR(status.st_mode))
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def plain_name(self) -> str:
+        """The last part of the name, less the suffix of a compression."""
+        return without_compression(os.path.basename(self.name))
+
+    @cached_property
+    def compressed(self) -> bool:
+        """If so, seeking reads everything on the way, and so the file cannot be split among workers."""
+        with reading(self), self._open_stored() as stream:
+            return _decompressor(stream) is not None
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The decompressed bytes, buffered and seekable. Errors in the block name the file, and so does a change."""
+        with reading(self), ExitStack() as stack:
+            self.check_unchanged()
+            stream = stack.enter_context(self._open_stored())
+            if module := _decompressor(stream):
+                stream = stack.enter_context(import_module(module).open(stream))
+            try:
+                yield stream
+            except Exception:
+                self.check_unchanged()  # the likelier cause
+                raise
+            self.check_unchanged()
+
+    def check_unchanged(self) -> None:
+        now = File.at(self.path)
+        if (now.size, now.stamp) != (self.size, self.stamp):
+            raise DataError(f"{self} has changed since it was opened. Start again once nothing writes to it.")
+
+    def entries(self) -> list[File]:
+        """What a folder holds, in natural order, less hidden files and the litter of Spark, macOS and Windows."""
+        with reading(self):
+            names = [name for name in os.listdir(self.path) if not _HIDDEN.match(name)]
+            return [File.at(os.path.join(self.path, name)) for name in sorted(names, key=natural_order)]
+
+    def beside(self, *names: str) -> File | None:
+        """The first of these files, plain or gzipped, in the same folder as this one."""
+        paths = (os.path.join(os.path.dirname(self.path), name + end) for name in names for end in ("", ".gz"))
+        return next(map(File.at, filter(os.path.isfile, paths)), None)
+
+    def _open_stored(self) -> IO[bytes]:
+        return open(self.path, "rb")
+
+
+def _decompressor(stream: IO[bytes]) -> str | None:
+    head = stream.read(8)
+    stream.seek(0)
+    return next((module for magic, module in COMPRESSIONS.values() if re.match(magic, head)), None)
+
+
+def without_compression(name: str) -> str:
+    stem, suffix = os.path.splitext(name)
+    return stem if suffix.lower() in COMPRESSIONS else name
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """A key that sorts shard 2 before shard 10."""
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]+)", name))], name
+
+
+def find_files(paths: PathName | Iterable[PathName]) -> list[File]:
+    """Files in the order given, each once. A pattern or a folder stands for its files, and "-" for standard input."""
+    found: list[File] = []
+    for path in paths if isinstance(paths, Iterable) and not isinstance(paths, str | bytes) else [paths]:
         if not isinstance(path, str | bytes | os.PathLike):
             raise ParameterError(f"paths must be file names or patterns, not {type(path).__name__}.")
-        name = os.path.expanduser(os.fsdecode(path))
-        matches = [name] if os.path.exists(name) else sorted(glob.glob(name, recursive=True))
-        if not matches:
-            raise ParameterError(f"No file matches {name!r}.")
-        for match in map(os.path.abspath, matches):
-            if not (os.path.isfile(match) or os.path.isdir(match)):
-                raise ParameterError(f"{match} is not a regular file, and input is read more than once.")
-            found += _contents(match) if os.path.isdir(match) else [match]
+        for match in _matches(os.fsdecode(path)):
+            found += _contents(match) if match.is_folder else [match]
     if not found:
         raise ParameterError("paths is empty.")
     return list(dict.fromkeys(found))
 
 
-def visible(folder: str) -> list[str]:
-    with reading(folder):
-        names = sorted(os.listdir(folder))
-    hidden = re.compile(r"\.|_(SUCCESS|(common_)?metadata|_MACOSX)$|Thumbs\.db$|desktop\.ini$")
-    return [os.path.join(folder, name) for name in names if not hidden.match(name)]
+def _matches(pattern: str) -> list[File]:
+    """A name that exists is never taken as a pattern."""
+    if pattern == "-":
+        return [_copy_of(sys.stdin)]
+    pattern = os.path.expanduser(pattern)
+    paths = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
+    if not paths:
+        raise ParameterError(f"No file matches {pattern!r}.")
+    with reading(pattern):
+        return [File.at(path) for path in sorted(paths, key=natural_order)]
 
 
-def _contents(folder: str) -> list[str]:
-    """The matrix of a 10x folder, the files of a flat one, or itself if it holds class folders."""
-    entries = visible(folder)
+def _contents(folder: File) -> list[File]:
+    """The matrix of a 10x folder, the files of a flat or a partitioned one, or itself if it holds other folders."""
+    entries = folder.entries()
     if not entries:
         raise ParameterError(f"{folder} is an empty folder.")
-    if matrix := beside(os.path.join(folder, ""), "matrix.mtx"):
-        return [matrix]
-    return [folder] if any(map(os.path.isdir, entries)) else entries
+    if matrices := [entry for entry in entries if entry.plain_name == "matrix.mtx"]:
+        return matrices[:1]
+    inner = [entry for entry in entries if entry.is_folder]
+    if not all("=" in entry.plain_name for entry in inner):
+        return [folder]
+    return [file for entry in entries for file in (_contents(entry) if entry.is_folder else [entry])]
 
 
-def beside(path: str, *names: str) -> str | None:
-    """The first of these files, plain or gzipped, in the same folder as `path`."""
-    candidates = (os.path.join(os.path.dirname(path), name + end) for name in names for end in ("", ".gz"))
-    return next(filter(os.path.isfile, candidates), None)
-
-
-def plain_name(path: str) -> str:
-    return re.sub(r"(?i)\.(gz|bz2|xz)$", "", os.path.basename(path))
-
-
-def format_by_name(path: str) -> str | None:
-    name = plain_name(path).lower()
-    by_suffix = (format for format, suffixes in _SUFFIXES.items() if name.endswith(suffixes))
-    return next(by_suffix, "uci" if name.startswith("docword.") else None)
-
-
-def format_of(path: str) -> str:
-    if os.path.isdir(path):
-        return "folders"
-    with reading(path), open_bytes(path) as stream:
-        head = stream.read(1 << 16)
-    signed = (format for format, pattern in _SIGNATURES.items() if re.match(pattern, head))
-    by_first_line = (format for format, pattern in _FIRST_LINES.items() if re.match(pattern, head))
-    return next(signed, None) or format_by_name(path) or next(by_first_line, "csv")
-
-
-def decompressor(path: str) -> Callable[[str], Any] | None:
-    with open(path, "rb") as stream:
-        head = stream.read(8)
-    return next((opener for magic, opener in _DECOMPRESSORS.items() if re.match(magic, head)), None)
-
-
-def open_bytes(path: str) -> IO[bytes]:
-    opener = decompressor(path)
-    return opener(path) if opener else open(path, "rb")
+@cache
+def _copy_of(stdin: IO[str]) -> File:
+    """Input is read more than once, so a pipe goes to a temporary file that lasts as long as the process."""
+    if stdin.isatty():
+        raise ParameterError("'-' names standard input, but nothing is piped in.")
+    descriptor, path = tempfile.mkstemp(prefix="dimred-")
+    atexit.register(os.unlink, path)
+    with open(descriptor, "wb") as copy:
+        shutil.copyfileobj(stdin.buffer, copy)  # type: ignore[attr-defined]
+    file = File.at(path)
+    return File(path, "standard input", file.size, file.stamp)
 
 
 @contextmanager
-def reading(path: str) -> Iterator[None]:
+def reading(file: File | str) -> Iterator[None]:
     """Turn whatever a library raises about a file into an error that names the file."""
     try:
         yield
     except (DataError, ParameterError, MemoryError):
         raise
     except UnicodeError as error:
-        raise DataError(f"{path} is not in the encoding that it was read as ({error}). Pass encoding.") from error
+        problem = f"{file} is not in the encoding that it was read as ({error}). Name its own, as in "
+        raise DataError(problem, Option("encoding", "cp1252"), ".") from error
     except (PermissionError, FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:
-        raise ParameterError(f"{path} cannot be read: {error.strerror}.") from error
-    except (*_LIBRARY_ERRORS, pa.ArrowException, PolarsError) as error:
-        raise DataError(f"{path} is truncated, damaged or in another format: {error!s:.300}") from error
+        raise ParameterError(f"{file} cannot be read: {error.strerror}.") from error
+    except Exception as error:
+        # The errors of these two have no built-in base, and naming them would mean importing them.
+        if not isinstance(error, _DAMAGE) and not re.search("pyarrow|zstd|polars", type(error).__module__):
+            raise
+        raise DataError(f"{file} is truncated, damaged or in another format: {error!s:.300}") from error
+
+
+# The same by path, until every reader takes a File.
+
+
+def find(paths: PathName | Iterable[PathName]) -> list[str]:
+    return [file.path for file in find_files(paths)]
+
+
+def visible(folder: str) -> list[str]:
+    return [entry.path for entry in File.at(folder).entries()]
+
+
+def beside(path: str, *names: str) -> str | None:
+    return file.path if (file := File.at(path).beside(*names)) else None
+
+
+def plain_name(path: str) -> str:
+    return without_compression(os.path.basename(path))
+
+
+def format_by_name(path: str) -> str | None:
+    format = import_module("._formats", __package__).format_by_name(plain_name(path))
+    return format and format.name
+
+
+def format_of(path: str) -> str:
+    return import_module("._formats", __package__).format_of(File.at(path)).name
+
+
+def decompressor(path: str) -> str | None:
+    with open(path, "rb") as stream:
+        return _decompressor(stream)
+
+
+def open_bytes(path: str) -> IO[bytes]:
+    module = decompressor(path)
+    return import_module(module).open(path) if module else open(path, "rb")

@@ -1,0 +1,75 @@
+"""The table of formats. A new format is one file, with its reader or writer, and one line here."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from ._files import File
+
+# Each turns what the readers have found in some files into a `Plan`. Files that share one can be read together.
+TABLE = "_table_plan.plan_tables"
+MATRIX = "_matrix.plan_matrices"
+SVMLIGHT = "_svmlight.plan_svmlight"
+
+
+class Format(NamedTuple):
+    """Functions are given as "module.function" within this package, so that only those in use are imported."""
+
+    name: str
+    suffixes: tuple[str, ...]
+    planner: str
+    reader: str
+    """`reader(file, options)` looks at one file, and returns what the planner takes a list of."""
+    writer: str | None = None
+    signature: bytes | None = None
+    """A pattern for the first bytes that overrules the file's name."""
+    first_line: bytes | None = None
+    """A pattern for the first bytes that counts only if the name says nothing."""
+
+
+_BOM = rb"(\xef\xbb\xbf)?"
+_SVMLIGHT_LINE = (
+    _BOM + rb"(#.*\n|[-+.\deE]*[ \t\r]*\n)*"  # comments, and rows of zeros
+    rb"[-+.,\deE]+([ \t]+(qid|\d+):[-+.\deE]+)+[ \t]*([#\r\n]|.{0,30}\Z)"
+)
+_TABLE_OF_FORMATS = (
+    Format("csv", (".csv",), TABLE, "_csv_dialect.open_csv"),
+    Format("tsv", (".tsv", ".tab"), TABLE, "_csv_dialect.open_tsv"),
+    Format("jsonl", (".jsonl", ".ndjson", ".json"), TABLE, "_jsonl.open_jsonl", first_line=_BOM + rb'\s*\{\s*"'),
+    Format("parquet", (".parquet", ".pq"), TABLE, "_parquet.open_parquet", signature=rb"PAR1[\x00-\x1f]"),
+    Format("svmlight", (".svm", ".svmlight", ".libsvm"), SVMLIGHT, "_svmlight.open_svmlight", None, None, _SVMLIGHT_LINE),
+    Format("mtx", (".mtx",), MATRIX, "_triples.open_mtx", signature=rb"(?i)" + _BOM + rb"%%MatrixMarket"),
+    Format("uci", (), MATRIX, "_triples.open_uci"),
+    Format("npy", (".npy",), MATRIX, "_numpy.open_npy", signature=rb"\x93NUMPY"),
+    Format("npz", (".npz",), MATRIX, "_numpy.open_npz", signature=rb"PK\x03\x04"),
+    Format("folders", (), TABLE, "_folders.open_folders"),
+)
+BY_NAME = {format.name: format for format in _TABLE_OF_FORMATS}
+FORMATS = tuple(BY_NAME)
+
+
+def imported(reference: str) -> Callable[..., Any]:
+    """The planner, reader or writer that the table names."""
+    module, _, function = reference.rpartition(".")
+    return getattr(import_module(f".{module}", __package__), function)
+
+
+def format_by_name(plain_name: str) -> Format | None:
+    name = plain_name.lower()
+    by_suffix = (format for format in _TABLE_OF_FORMATS if name.endswith(format.suffixes))
+    return next(by_suffix, BY_NAME["uci"] if name.startswith("docword.") else None)
+
+
+def format_of(file: File) -> Format:
+    named = format_by_name(file.plain_name)
+    if file.is_folder:
+        return BY_NAME["folders"]
+    with file.open() as stream:
+        head = stream.read(1 << 16)
+    likeliest_first = sorted(_TABLE_OF_FORMATS, key=lambda format: format is not named)  # several are zip files
+    signed = (format for format in likeliest_first if format.signature and re.match(format.signature, head))
+    guessed = (format for format in _TABLE_OF_FORMATS if format.first_line and re.match(format.first_line, head))
+    return next(signed, None) or named or next(guessed, BY_NAME["csv"])
