@@ -292,5 +292,5 @@ def test_fingerprint_follows_files_and_options(tmp_path):
 
 
 def test_import_names_the_extra():
-    script = "import sys; sys.modules['duckdb'] = None; import dimred_gpu.io"
+    script = "import sys; sys.modules['pyarrow'] = None; from dimred_gpu.io import read"
     assert "dimred-gpu[io]" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr

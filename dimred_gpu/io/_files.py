@@ -29,7 +29,10 @@ COMPRESSIONS = {
     ".gz": (rb"\x1f\x8b", "gzip"),
     ".bz2": (rb"BZh\d1AY", "bz2"),
     ".xz": (rb"\xfd7zXZ", "lzma"),
-    ".zst": (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"),
+    ".zst": (
+        rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+        "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+    ),
 }
 _HIDDEN = re.compile(r"\.|_(SUCCESS|(common_)?metadata|_MACOSX)$|Thumbs\.db$|desktop\.ini$")
 _DAMAGE = (OSError, EOFError, ValueError, OverflowError, NotImplementedError, zlib.error, LZMAError, BadZipFile)

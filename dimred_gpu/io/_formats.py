@@ -40,7 +40,9 @@ _TABLE_OF_FORMATS = (
     Format("tsv", (".tsv", ".tab"), TABLE, "_csv_dialect.open_tsv"),
     Format("jsonl", (".jsonl", ".ndjson", ".json"), TABLE, "_jsonl.open_jsonl", first_line=_BOM + rb'\s*\{\s*"'),
     Format("parquet", (".parquet", ".pq"), TABLE, "_parquet.open_parquet", signature=rb"PAR1[\x00-\x1f]"),
-    Format("svmlight", (".svm", ".svmlight", ".libsvm"), SVMLIGHT, "_svmlight.open_svmlight", None, None, _SVMLIGHT_LINE),
+    Format(
+        "svmlight", (".svm", ".svmlight", ".libsvm"), SVMLIGHT, "_svmlight.open_svmlight", None, None, _SVMLIGHT_LINE
+    ),
     Format("mtx", (".mtx",), MATRIX, "_triples.open_mtx", signature=rb"(?i)" + _BOM + rb"%%MatrixMarket"),
     Format("uci", (), MATRIX, "_triples.open_uci"),
     Format("npy", (".npy",), MATRIX, "_numpy.open_npy", signature=rb"\x93NUMPY"),
