@@ -3,9 +3,11 @@
 import io
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,7 @@ from test_cli_support import COMMAND, REVIEWS, WORDS, facts, measurements, refus
 import dimred_gpu
 from dimred_gpu._cli import arguments, fitting, main
 from dimred_gpu._cli.failures import in_flags
+from dimred_gpu._errors import DataError, Option
 from dimred_gpu._selection.criteria import CRITERIA
 
 
@@ -182,7 +185,7 @@ def test_merge_of_tables():
     assert "twice" in refusal(2, "merge", "a.pca", "./a.pca", "-o", "m")
     assert "a.pcr cannot be merged" in refusal(2, "merge", "a.pca", "a.pcr", "-o", "m")
     facts("pca", "b.csv", "--solver", "lanczos", "-k", 1, "-o", "other")
-    assert "--solver 'covariance_eigh'" in refusal(2, "merge", "a.pca", "other", "-o", "m")
+    assert "covariance_eigh" in refusal(2, "merge", "a.pca", "other", "-o", "m")
     facts("pca", "b.csv", "--standardize", "-o", "other")
     assert "standardize" in facts("merge", "a.pca", "other", "-o", "m")["notices"][0]
     facts("pca", saved(frame.rename(columns={"price": "age"}), "c.csv"), "--target", "age", "-o", "other")
@@ -194,6 +197,8 @@ def test_merge_of_tables():
     [
         ("", "COMMAND"),
         ("pca table.csv -k 1.0", "a share between"),
+        ("pca table.csv -k 1 -k 2", "given twice"),
+        ("pca table.csv --header --no-header", "contradicts"),
         ("pca table.csv -k cv", "--target"),
         ("pca table.csv --memory lots", "2GB"),
         ("pca table.csv --ngrams 2", "--text"),
@@ -263,16 +268,51 @@ def test_any_failure_is_one_line(table, monkeypatch, error, code, words):
 
 
 @pytest.mark.parametrize(
-    ("message", "expected"),
+    ("option", "typed", "dest"),
     [
-        ("For text, pass text; or pass sep, skip.", "For text, pass --text; or pass --sep, --skip."),
-        ("Fill the gaps with missing='mean' (--missing mean).", "Fill the gaps with --missing mean."),
-        ("Raise max_memory, or pass decimal=','.", "Raise --memory, or pass --decimal ','."),
-        ("/data/min_df.csv, column 'k=2': 'pass text'", "/data/min_df.csv, column 'k=2': 'pass text'"),
+        (Option("missing", "mean"), "--missing mean", "missing"),
+        (Option("header", True), "--header", "header"),
+        (Option("header", False), "--no-header", "header"),
+        (Option("svd_solver", "full"), "--solver full", "solver"),
+        (Option("sep", ";"), "--sep ';'", "sep"),
+        (Option("quote", ""), "--quote ''", "quote"),
+        (Option("label", "-x"), "--label=-x", "label"),
+        (Option("ngram_range", (2, 3)), "--ngrams 2-3", "ngrams"),
+        (Option("columns", ["a b", "c,d"]), """--columns 'a b,"c,d"'""", "columns"),
     ],
-)  # fmt: skip
-def test_messages_name_flags(message, expected):
-    assert in_flags(message) == expected
+)
+def test_an_option_is_spelled_as_a_shell_reads_it_back(option, typed, dest):
+    assert in_flags(DataError("Pass ", option, "."), None) == f"Pass {typed}."
+    assert getattr(arguments.parse(["pca", "file", *shlex.split(typed)]), dest) == option.value
+
+
+@pytest.mark.parametrize("name", arguments.COMMANDS)
+def test_no_repeated_flag_loses_its_first_value(name):
+    start = [name, "a", *["b"] * (name == "apply")]
+    candidates = ["1", "2", "0.5", "cpu", "cuda", "1GB", "2GB", "a:1", "a:2", "a.png", "b.png"]
+    for flag in (flag for flags in arguments.COMMANDS[name].groups.values() for flag in flags if flag.metavar):
+        output = ["-o", "out"] * (name in ("apply", "merge") and flag.dest != "output")
+
+        def parsed(*texts, flag=flag, output=output):
+            with suppress(SystemExit):
+                return getattr(
+                    arguments.parse([*start, *output, *(f"{flag.name}={text}" for text in texts)]), flag.dest
+                )
+
+        valid = [text for text in flag.choices or candidates if parsed(text) is not None]
+        first, last = parsed(valid[0]), parsed(valid[-1])
+        expected = first + last if isinstance(first, list) else first if first == last else None
+        assert parsed(valid[0], valid[-1]) == expected, flag.name
+
+
+def test_a_model_without_statistics_is_smaller_and_applies_alike():
+    saved(pd.DataFrame(np.random.default_rng(0).normal(size=(300, 60))).add_prefix("c"), "wide.csv")
+    for name, flags in {"whole": (), "small": ("--no-statistics",)}.items():
+        facts("pca", "wide.csv", "-k", 2, "-o", name, *flags)
+        facts("apply", name, "wide.csv", "-o", f"{name}.npy")
+    assert os.path.getsize("whole") - os.path.getsize("small") > 8 * 60 * 59 / 2 * 0.9
+    np.testing.assert_array_equal(np.load("small.npy"), np.load("whole.npy"))
+    assert "small cannot be merged" in refusal(2, "merge", "whole", "small", "-o", "both")
 
 
 def test_names_cannot_drive_the_terminal():

@@ -1,24 +1,26 @@
-"""The `dimred` command. Nothing heavy is imported until the arguments have been parsed."""
+"""The `dimred` command. NumPy and the rest are imported only once the arguments have been parsed."""
 
 from __future__ import annotations
 
 import importlib
 import json
 import os
+import sys
+from argparse import Namespace
 from collections.abc import Sequence
+from functools import partial
 
-from . import terminal
-from .arguments import parser
-from .failures import explained, noting_signals
-
-_MODULES = {"select": "fitting", "pca": "fitting", "apply": "applying", "merge": "models", "show": "models"}
+from . import arguments, terminal
+from .failures import explained, in_flags, noting_signals
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
+    args = None
     with noting_signals() as signals:
         try:
-            _run(argv)
+            args = arguments.parse(sys.argv[1:] if argv is None else argv)
+            _run(args)
         except SystemExit as stop:
             return int(stop.code or 0)
         except BaseException as error:
@@ -27,21 +29,20 @@ def main(argv: Sequence[str] | None = None) -> int:
                 return 128 + signals[0] if signals else 130
             if os.environ.get("DIMRED_TRACEBACK"):
                 raise
-            code, message = explained(error)
+            code, message = explained(error, args)
             terminal.say(f"error: {message}")
             return code
     return 0
 
 
-def _run(argv: Sequence[str] | None) -> None:
-    args = parser().parse_args(argv)
-    with terminal.noting_warnings(args.quiet) as notices:
-        if getattr(args, "workers", None):
+def _run(args: Namespace) -> None:
+    with terminal.noting_warnings(args.quiet, partial(in_flags, args=args)) as notices:
+        if args.workers:
             from .clusters import preload_workers
 
             preload_workers()
-        command = getattr(importlib.import_module(f"{__name__}.{_MODULES[args.command]}"), args.command)
-        report = command(args)
+        module = importlib.import_module(f"{__name__}.{arguments.COMMANDS[args.command].module}")
+        report = getattr(module, args.command)(args)
     if args.json:
         terminal.print_lines([json.dumps({**report.facts, "notices": notices}, default=str)])
     elif not args.quiet:

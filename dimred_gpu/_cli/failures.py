@@ -7,10 +7,13 @@ import os
 import re
 import signal
 import threading
+from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
-from .._errors import ConvergenceError, DataError, ParameterError
+from .._errors import Explained, ParameterError, spelled
+from .arguments import spelling
 
 BAD_DATA, BAD_USAGE = 1, 2
 
@@ -28,9 +31,12 @@ _KEYWORDS = re.compile(
 )
 
 
-def in_flags(message: str) -> str:
-    """The library's messages name keyword arguments, and users of the command know them as options."""
+def in_flags(error: BaseException, args: Namespace | None) -> str:
+    """The library's messages name keyword arguments, and users of the command know them as flags."""
+    return _rewritten(spelled(error.args, partial(spelling, args=args)) if isinstance(error, Explained) else str(error))
 
+
+def _rewritten(message: str) -> str:
     def flag(name: str) -> str:
         return _RENAMED.get(name, "--" + name.replace("_", "-"))
 
@@ -44,11 +50,11 @@ def in_flags(message: str) -> str:
     return _KEYWORDS.sub(replaced, message)
 
 
-def explained(error: BaseException) -> tuple[int, str]:
+def explained(error: BaseException, args: Namespace | None) -> tuple[int, str]:
     if isinstance(error, ParameterError):
-        return BAD_USAGE, in_flags(str(error))
-    if isinstance(error, DataError | ConvergenceError):
-        return BAD_DATA, in_flags(str(error))
+        return BAD_USAGE, in_flags(error, args)
+    if isinstance(error, Explained):
+        return BAD_DATA, in_flags(error, args)
     if isinstance(error, ImportError):
         return BAD_USAGE, f"{error}. The command needs: pip install 'dimred-gpu[cli]', on a cluster's workers too."
     if isinstance(error, MemoryError):

@@ -13,7 +13,8 @@ from .._estimators.pca import PCA
 from .._estimators.regression import PCRegression
 from .._estimators.selector import FeatureSelector
 from .._text.bag_of_words import BagOfWords
-from . import paths, results, running
+from . import arguments, paths, results, running
+from .flags import given, refuse
 from .reports import Report, report_on
 
 _VARIANCE_KEPT = 0.95
@@ -22,13 +23,11 @@ _VARIANCE_KEPT = 0.95
 def select(args: Namespace) -> Report:
     results.check(args)
     if args.k != "cv":
-        _refuse(args, "-k cv", "cv")
+        refuse(args, [arguments.CV], "-k cv")
     if args.criterion != "posterior_variance":
-        _refuse(args, "--criterion posterior_variance", "alpha")
+        refuse(args, [arguments.ALPHA], "--criterion posterior_variance")
     vectorizer = _vectorizer(args)
-    options = _given(args, "k", "criterion", "alpha", "threshold", "class_weight", "per_class", "cv")
-    if vectorizer is None:
-        options |= _given(args, "min_df")
+    options = given(args, [*arguments.SELECTOR, *[arguments.MIN_DF] * (vectorizer is None)])
     model = FeatureSelector(**options, **running.settings(args))
     model._check_parameters()
     dataset = running.opened(args, label=args.label, vectorizer=vectorizer)
@@ -41,21 +40,23 @@ def pca(args: Namespace) -> Report:
     results.check(args)
     k = args.k or (_VARIANCE_KEPT if args.target is None else "cv")
     if k != "cv":
-        _refuse(args, "-k cv", "cv", "rule")
-    options = {"n_components": None if k == "all" else k, "standardize": args.standardize, **running.settings(args)}
+        refuse(args, [arguments.CV, *arguments.CHOOSING_K], "-k cv")
+    options = {**given(args, arguments.COMPONENTS), "n_components": None if k == "all" else k, **running.settings(args)}
     model: Model
     if args.target is not None:
-        _refuse(args, "a PCA with no --target", "whiten", "solver", "label_type")
-        model = PCRegression(**options, **_given(args, "cv", "rule"))
+        refuse(args, arguments.PCA, "a PCA with no --target")
+        if args.label_type == "text":
+            raise ParameterError("--target takes numbers. For classes use --label, or 'dimred select'.")
+        model = PCRegression(**options, **given(args, [arguments.CV, *arguments.CHOOSING_K]))
         labels = {"label": args.target, "label_type": "number"}
     elif k == "cv":
         raise ParameterError("-k cv needs --target, the column whose prediction is cross-validated.")
     else:
-        model = PCA(**options, whiten=args.whiten, svd_solver=args.solver or "auto")
+        model = PCA(**options, **given(args, arguments.PCA))
         labels = {"label": args.label}
     model._check_parameters()
     if (vectorizer := _vectorizer(args)) is None:
-        _refuse(args, "--text", "min_df")
+        refuse(args, [arguments.MIN_DF], "--text")
     dataset = running.opened(args, vectorizer=vectorizer, **labels)
     if dataset.sparse and args.k is None and args.target is None:
         raise ParameterError("Text and sparse input need -k, such as -k 100: 95% of their variance takes thousands.")
@@ -72,23 +73,11 @@ def _fit(args: Namespace, model: Any, dataset: Dataset) -> Report:
         return report_on(model, args.top)
 
 
-def _given(args: Namespace, *names: str) -> dict[str, Any]:
-    values = {name: getattr(args, name) for name in names}
-    return {name: value for name, value in values.items() if value is not None and value is not False}
-
-
-def _refuse(args: Namespace, needed: str, *names: str) -> None:
-    """An option that would do nothing is a mistake worth hearing of."""
-    for name in _given(args, *names):
-        raise ParameterError(f"--{name.replace('_', '-')} only goes with {needed}.")
-
-
 def _vectorizer(args: Namespace) -> BagOfWords | None:
     if args.text is None and running.input_format(args) != "folders":
-        _refuse(args, "--text", "max_df", "ngrams", "stop_words")
+        refuse(args, [flag for flag in arguments.WORDS if flag is not arguments.MIN_DF], "--text")
         return None
-    options = _given(args, "min_df", "max_df")
-    return BagOfWords(ngram_range=args.ngrams or (1, 1), stop_words=_stop_words(args.stop_words), **options)
+    return BagOfWords(**{**given(args, arguments.WORDS), "stop_words": _stop_words(args.stop_words)})
 
 
 def _stop_words(name: str | None) -> str | list[str] | None:

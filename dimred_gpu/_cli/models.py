@@ -67,7 +67,7 @@ def merge(args: Namespace) -> Report:
             merged = _started(model, args.k, len(args.models) == 1) if merged is None else _added(merged, model, path)
         except (DataError, ParameterError) as error:
             kind = DataError if isinstance(error, DataError) else ParameterError
-            raise kind(f"{path} cannot be merged. {error}") from error
+            raise kind(f"{path} cannot be merged. ", *error.args) from error
     report = report_on(merged, args.top)
     results.write(args, merged)
     return report

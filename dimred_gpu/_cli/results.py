@@ -53,7 +53,7 @@ def write(args: Namespace, model: Any) -> None:
         raise ParameterError(f"A {type(model).__name__} has nothing to plot.")
     if args.output is not None:
         with naming_failures(args.output):
-            save(model, args.output, statistics=True)
+            save(model, args.output, statistics=args.statistics is None)
     if args.scores is not None:
         ranks = np.arange(1, model.n_features_in_ + 1)
         writers.write_table(args.scores, pl.DataFrame({**ranking_of(model), "rank": ranks, "kept": ranks <= model.k_}))

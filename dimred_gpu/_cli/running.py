@@ -15,16 +15,15 @@ from .._settings import Settings
 from ..io import read
 from ..io._files import find, format_of
 from . import clusters, paths
+from .arguments import READING
 from .failures import naming_failures
+from .flags import given
 from .terminal import shows_progress
 
-_READING = (
-    "columns", "text", "missing", "label_type", "format", "sep", "decimal", "quote", "encoding", "skip", "header",
-)  # fmt: skip
 # The fingerprint stands for the names of inputs, and for what --memory does to batches.
 _NO_EFFECT_ON_RESULT = {
     "files", "model", "stop_words", "output", "scores", "plot", "top", "json", "quiet", "checkpoint", "workers",
-    "scheduler", "memory",
+    "scheduler", "memory", "statistics",
 }  # fmt: skip
 
 
@@ -44,8 +43,7 @@ def input_format(args: Namespace) -> str:
 
 
 def opened(args: Namespace, **options: Any) -> Dataset:
-    given = {name: getattr(args, name) for name in _READING}
-    return read(args.files, transpose=args.transpose, max_memory=memory_each(args), **{**given, **options})
+    return read(args.files, max_memory=memory_each(args), **{**given(args, READING), **options})
 
 
 @contextmanager

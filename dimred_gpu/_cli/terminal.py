@@ -6,12 +6,11 @@ import os
 import sys
 import unicodedata
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TextIO
 
-from .._errors import Notice
-from .failures import in_flags
+from .._errors import Message, Notice
 
 _LONGEST_NAME = 40
 
@@ -60,7 +59,7 @@ def print_lines(lines: Iterable[str]) -> None:
         _write(sys.stdout, "".join(f"{safe(line)}\n" for line in lines))
 
 
-def _write(stream: Any, text: str) -> None:
+def _write(stream: TextIO | None, text: str) -> None:
     if stream is None:
         return
     encoding = stream.encoding or "utf-8"
@@ -72,17 +71,17 @@ def _write(stream: Any, text: str) -> None:
         raise
 
 
-def notify(message: str) -> None:
-    warnings.warn(message, Notice, stacklevel=2)
+def notify(*message: Message) -> None:
+    warnings.warn(Notice(*message), stacklevel=2)
 
 
 @contextmanager
-def noting_warnings(quiet: bool) -> Iterator[list[str]]:
+def noting_warnings(quiet: bool, wording: Callable[[Warning], str]) -> Iterator[list[str]]:
     """Shows each warning once, as a plain line, and collects them."""
     notices: list[str] = []
 
-    def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        if (text := in_flags(str(message))) not in notices:
+    def show(message: Any, *_: object, **__: object) -> None:
+        if (text := wording(message)) not in notices:
             notices.append(text)
             if not quiet:
                 say(f"note: {text}")
