@@ -13,6 +13,7 @@ from test_primitives import values_of
 
 from dimred_gpu import _backend as primitives
 from dimred_gpu._backend import Sparse, places
+from dimred_gpu._backend.tuning import CONSUMER_CARD, DATA_CENTRE_CARD
 from dimred_gpu._errors import DataError
 
 
@@ -165,7 +166,7 @@ def test_coordinates_out_of_range_are_refused(gpu, cuda_sparse, axis, index):
 
 def test_every_float16_is_decoded(gpu):
     values = np.arange(2**16, dtype=np.uint16).view(np.float16)
-    sums, _ = primitives.column_squares(gpu.array(values[None]), None, None, np.float32)
+    sums = primitives.column_squares(gpu.array(values[None]), None, None, np.float32).sums
     assert_array_equal(host(sums), values.astype(np.float32))
 
 
@@ -182,10 +183,12 @@ def test_a_solver_that_fails_raises(gpu):
         primitives.svd(gpu.array(np.full((3, 3), np.nan)))
 
 
-def test_cards_with_fast_float64_use_it(gpu, cuda, monkeypatch):
-    assert cuda.has_fast_float64(0) in (False, True)
-    monkeypatch.setattr(cuda, "_SMALL_GRAM", 0)
-    monkeypatch.setattr(cuda, "has_fast_float64", lambda device: True)
+@pytest.mark.parametrize(("card", "rounding"), [(DATA_CENTRE_CARD, 16 * 2**-52), (CONSUMER_CARD, 16 * 2**-23)])
+def test_only_cards_with_fast_float64_use_it_and_say_so(gpu, cuda, monkeypatch, card, rounding):
+    assert cuda.tuning(0).block_width == card.block_width
+    monkeypatch.setattr(cuda.dense, "_SMALL_GRAM", 0)
+    monkeypatch.setattr(cuda.dense, "tuning", lambda device: card)
     values = np.random.default_rng(0).random((50, 300), np.float32)
-    gram = primitives.gram(gpu.array(values), None, None, np.float32)[1]
-    assert_allclose(host(gram), values.T.astype(float) @ values, rtol=1e-13)
+    gram = primitives.gram(gpu.array(values), None, None, np.float32)
+    assert gram.rounding == rounding
+    assert_allclose(host(gram.products), values.T.astype(float) @ values, rtol=rounding)

@@ -175,11 +175,11 @@ def case(request, form):
 @every_case
 def test_gram_and_its_diagonal(form, case):
     expected = case.Z.T * case.w @ case.Z
-    sums, gram = primitives.gram(case.X, case.shift, case.weights, case.dtype)
+    sums, gram, _ = primitives.gram(case.X, case.shift, case.weights, case.dtype)
     case.check(sums, case.w @ case.Z)
     case.check(gram, expected)
     assert_allclose(host(gram), host(gram).T, rtol=0, atol=1e-14 * expected.max())
-    sums, squares = primitives.column_squares(case.X, case.shift, case.weights, case.dtype)
+    sums, squares, _ = primitives.column_squares(case.X, case.shift, case.weights, case.dtype)
     case.check(sums, case.w @ case.Z)
     case.check(squares, np.diag(expected))
 
@@ -251,7 +251,7 @@ def test_values_that_are_not_finite_show(form, is_sparse, bad):
     with pytest.raises(NotFinite):
         primitives.take_columns(X, form.array(np.zeros(0, np.int64)))
     for function in (primitives.gram, primitives.column_squares):
-        assert not any(np.isfinite(host(part)).any() for part in function(X, None, None, X.dtype))
+        assert not any(np.isfinite(host(part)).any() for part in function(X, None, None, X.dtype)[:2])
 
 
 @pytest.mark.parametrize("is_sparse", [False, True])
@@ -259,7 +259,7 @@ def test_a_large_mean_cancels_before_anything_is_rounded(form, is_sparse):
     values = 1e9 + np.arange(-50.0, 50)
     X, shift = column_of(form, values, is_sparse), form.array([1e9])
     for function in (primitives.gram, primitives.column_squares):
-        sums, squares = function(X, shift, None, X.dtype)
+        sums, squares, _ = function(X, shift, None, X.dtype)
         assert (host(sums).item(), host(squares).item()) == (-50, np.sum((values - 1e9) ** 2))
 
 
@@ -268,6 +268,16 @@ def test_long_float32_sums_stay_accurate(form):
     expected = 50_000 * float(np.float32(0.1)) ** 2
     assert_allclose(host(primitives.gram(X, None, None, X.dtype)[1]), expected, rtol=5e-5)
     assert_allclose(host(primitives.transposed_times(X, None, X)), expected, rtol=5e-5)
+
+
+def test_the_rounding_that_is_reported_covers_repeated_values(form):
+    values = np.random.default_rng(0).uniform(1, 2, 40).astype(np.float32)
+    X = form.array(np.tile(values, (3000, 1)))
+    for function in (primitives.gram, primitives.column_squares):
+        _, products, rounding = function(X, None, None, X.dtype)
+        squares = np.diag(host(products)) if products.ndim == 2 else host(products)
+        assert_allclose(squares, 3000 * values.astype(float) ** 2, rtol=rounding)
+        assert rounding < 2e-5
 
 
 def test_repeats_that_cancel_are_absent(form):

@@ -1,7 +1,7 @@
 """The primitives: the few loops that the array API lacks, or runs far below the hardware's limit.
 
-Each function here states a contract and hands over to the form for its operand: `portable` (any array
-API namespace), `cpu` (NumPy), `cuda` (CuPy).
+Each function here states a contract and hands over to the backend for its operand: `cpu` for NumPy and
+`cuda` for CuPy, as `protocol` describes them. Any other array API namespace gets the `portable` forms.
 
 X is a `Sparse` matrix or a dense one of any real dtype and strides, with at least one row and column,
 and is never written to. Every other array is at X's place. Z stands for X - shift, worked out in the
@@ -16,21 +16,24 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import psutil
-
 from . import counting, cpu, places, portable, sparse
-from .places import HOST, Array, Place, beside, is_array, move, namespace, place_of, to_host, working_on
+from .places import HOST, Array, DType, Place, beside, is_array, move, namespace, place_of, to_host, working_on
 from .portable import NotFinite, all_finite
+from .protocol import Backend, DenseForms, Gram, SparseForms
 from .sparse import Sparse
 from .threads import own_threads, share_out, threads_for
+from .tuning import Tuning
 
 __all__ = [
     "HOST",
     "Array",
+    "DType",
+    "Gram",
     "Matrix",
     "NotFinite",
     "Place",
     "Sparse",
+    "Tuning",
     "all_finite",
     "beside",
     "is_array",
@@ -46,14 +49,25 @@ __all__ = [
 Matrix: TypeAlias = Any  # Array or Sparse
 
 
-def _backend(X: Matrix) -> Any:
-    library = place_of(X).library
-    return cpu if library == "numpy" else places.cuda() if library == "cupy" else None
+def _backend(place: Place) -> Backend:
+    return places.cuda() if place.on_gpu else cpu
 
 
-def _forms(X: Matrix) -> Any:
-    backend = _backend(X)
-    return portable if backend is None else backend.sparse if isinstance(X, Sparse) else backend.dense
+def _dense(X: Array) -> DenseForms:
+    place = place_of(X)
+    return _backend(place).dense if place.library in ("numpy", "cupy") else portable
+
+
+def _sparse(X: Sparse) -> SparseForms:
+    return _backend(place_of(X)).sparse
+
+
+def tuning_of(place: Place) -> Tuning:
+    return _backend(place).tuning(place.for_computing.device)
+
+
+def free_memory(place: Place) -> int:
+    return _backend(place).free_memory(place.for_computing.device)
 
 
 def values_of(X: Matrix) -> Array:
@@ -62,40 +76,46 @@ def values_of(X: Matrix) -> Array:
 
 def by_row(X: Matrix) -> Matrix:
     """X with its rows stored together."""
-    return _forms(X).by_row(X) if isinstance(X, Sparse) and X.by_column else X
+    return _sparse(X).by_row(X) if isinstance(X, Sparse) and X.by_column else X
 
 
-def _prepared(X: Matrix, shift: Array | None) -> tuple[Matrix, ...]:
-    """The leading arguments of a form: sparse forms take rows that are already shifted."""
-    if not isinstance(X, Sparse):
-        return X, shift
-    X = by_row(X)
-    return (X if shift is None else _forms(X).from_entries(*sparse.entries_less_shift(X, shift), X.shape),)
+def _shifted_rows(X: Sparse, shift: Array | None) -> Sparse:
+    return by_row(X) if shift is None else _sparse(X).less_shift(by_row(X), shift)
 
 
-def gram(X: Matrix, shift: Array | None, weights: Array | None, dtype: Any) -> tuple[Array, Array]:
+def gram(X: Matrix, shift: Array | None, weights: Array | None, dtype: DType) -> Gram:
     """Σ w z and the symmetric Σ w z zᵀ over the rows z of Z, in at least the precision of dtype."""
-    return _forms(X).gram(*_prepared(X, shift), weights, dtype)
+    if isinstance(X, Sparse):
+        return _sparse(X).gram(_shifted_rows(X, shift), weights, dtype)
+    return _dense(X).gram(X, shift, weights, dtype)
 
 
-def column_squares(X: Matrix, shift: Array | None, weights: Array | None, dtype: Any) -> tuple[Array, Array]:
+def column_squares(X: Matrix, shift: Array | None, weights: Array | None, dtype: DType) -> Gram:
     """As `gram`, with only the diagonal of the matrix."""
-    return _forms(X).column_squares(*_prepared(X, shift), weights, dtype)
+    if isinstance(X, Sparse):
+        return _sparse(X).column_squares(_shifted_rows(X, shift), weights, dtype)
+    return _dense(X).column_squares(X, shift, weights, dtype)
 
 
 def times(X: Matrix, shift: Array | None, M: Array, offset: Array | None = None, out: Array | None = None) -> Array:
     """Z @ M - offset in M's dtype, which `out` has too."""
-    return _forms(X).times(*_prepared(X, shift), M, offset, out)
+    if isinstance(X, Sparse):
+        return _sparse(X).times(_shifted_rows(X, shift), M, offset, out)
+    return _dense(X).times(X, shift, M, offset, out)
 
 
 def transposed_times(X: Matrix, shift: Array | None, U: Array) -> Array:
     """Zᵀ @ U, worked out in U's dtype."""
-    return _forms(X).transposed_times(*_prepared(X, shift), U)
+    if isinstance(X, Sparse):
+        return _sparse(X).transposed_times(_shifted_rows(X, shift), U)
+    return _dense(X).transposed_times(X, shift, U)
 
 
 def gram_times(X: Matrix, shift: Array | None, M: Array, offset: Array, weights: Array | None) -> tuple[Array, Array]:
     """With U = w (Z @ M - offset): the column sums of U, and Zᵀ @ U."""
-    return _forms(X).gram_times(*_prepared(X, shift), M, offset, weights)
+    if isinstance(X, Sparse):
+        return _sparse(X).gram_times(_shifted_rows(X, shift), M, offset, weights)
+    return _dense(X).gram_times(X, shift, M, offset, weights)
 
 
 def count_by_class(X: Matrix, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None) -> Array:
@@ -105,7 +125,9 @@ def count_by_class(X: Matrix, codes: Array, n_classes: int, weights: Array | Non
     stored by column; its repeated entries are added first, and in a column whose threshold is negative
     it counts the stored values that are *not* above it. Raises `NotFinite`.
     """
-    forms = getattr(_backend(X), "counting", counting)
+    if _dense(X) is portable:
+        return counting.count_dense(X, codes, n_classes, weights, threshold)
+    forms = _backend(place_of(X)).counting
     return (forms.count_sparse if isinstance(X, Sparse) else forms.count_dense)(X, codes, n_classes, weights, threshold)
 
 
@@ -116,21 +138,21 @@ def sum_by_class(X: Matrix, codes: Array, n_classes: int, weights: Array | None)
 
 def take_rows(X: Matrix, rows: Array) -> Matrix:
     """The given rows, which may repeat or be none."""
-    return _forms(X).take_rows(by_row(X), rows)
+    return _sparse(X).take_rows(by_row(X), rows) if isinstance(X, Sparse) else _dense(X).take_rows(X, rows)
 
 
 def take_columns(X: Matrix, columns: Array, out: Array | None = None) -> Matrix:
     """The given columns (ascending, perhaps none), in X's dtype and layout. Raises `NotFinite`."""
-    return _forms(X).take_columns(X, columns, out)
+    return _sparse(X).take_columns(X, columns) if isinstance(X, Sparse) else _dense(X).take_columns(X, columns, out)
 
 
-def to_dense(X: Matrix, dtype: Any) -> Array:
-    return _forms(X).to_dense(by_row(X), dtype) if isinstance(X, Sparse) else portable.shifted(X, None, dtype)
+def to_dense(X: Matrix, dtype: DType) -> Array:
+    return _sparse(X).to_dense(by_row(X), dtype) if isinstance(X, Sparse) else portable.shifted(X, None, dtype)
 
 
-def less_shift(X: Matrix, shift: Array | None, dtype: Any) -> Matrix:
+def less_shift(X: Matrix, shift: Array | None, dtype: DType) -> Matrix:
     """Z itself, as sparse or dense as X."""
-    return _prepared(X, shift)[0] if isinstance(X, Sparse) else portable.shifted(X, shift, dtype)
+    return _shifted_rows(X, shift) if isinstance(X, Sparse) else portable.shifted(X, shift, dtype)
 
 
 def slice_rows(X: Matrix, start: int, stop: int) -> Matrix:
@@ -147,22 +169,22 @@ def stack_rows(blocks: list[Matrix]) -> Matrix:
 
 def argsort(values: Array) -> Array:
     """Stable, along the last axis."""
-    return (_forms(values) if values.ndim == 1 and place_of(values) == HOST else portable).argsort(values)
+    return (_dense(values) if values.ndim == 1 and place_of(values) == HOST else portable).argsort(values)
 
 
 def eigh(matrix: Array) -> tuple[Array, Array]:
     """Eigenvalues of a symmetric matrix, ascending, and eigenvectors as columns. Failure raises."""
-    return _forms(matrix).eigh(matrix)
+    return _dense(matrix).eigh(matrix)
 
 
 def svd(matrix: Array) -> tuple[Array, Array]:
     """Singular values, descending, and as many right singular vectors as rows. Failure raises."""
-    return _forms(matrix).svd(matrix)
+    return _dense(matrix).svd(matrix)
 
 
 def triangular_factor(matrix: Array) -> Array:
     """R of the reduced QR decomposition."""
-    return _forms(matrix).triangular_factor(matrix)
+    return _dense(matrix).triangular_factor(matrix)
 
 
 def map_columns(function: Callable[[Array], Array], table: Array) -> Array:
@@ -176,7 +198,3 @@ def map_columns(function: Callable[[Array], Array], table: Array) -> Array:
 
     shares = share_out(work, width, width / step / 2 if on_host else 1)
     return namespace(table).concat([result for share in shares for result in share], axis=-1)
-
-
-def free_memory(place: Place) -> int:
-    return places.cuda().free_memory(place.device) if place.on_gpu else psutil.virtual_memory().available

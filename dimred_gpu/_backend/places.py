@@ -6,13 +6,14 @@ import importlib
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from types import ModuleType
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import array_api_compat
 import numpy as np
 
+# Each library has its own classes for these, and the array API standard publishes no types yet.
 Array: TypeAlias = Any
+DType: TypeAlias = Any
 Value = TypeVar("Value")
 
 _PLAIN = (type(None), int, float, str, np.generic)
@@ -43,9 +44,11 @@ class Place(NamedTuple):
 HOST = Place("numpy", "cpu")
 
 
-def cuda() -> ModuleType:
-    """The CUDA forms, imported on first use because that imports CuPy."""
-    return importlib.import_module(f"{__package__}.cuda")
+def cuda() -> Any:
+    """The CUDA backend, imported on first use because that imports CuPy."""
+    from . import cuda
+
+    return cuda
 
 
 def is_array(x: object) -> bool:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from .places import Array, namespace
+from .places import Array, DType, namespace
+from .protocol import Gram, rounding_of
 
 
 class NotFinite(Exception):
@@ -25,7 +24,7 @@ def all_finite(x: Array) -> bool:
     return bool(xp.all(xp.isfinite(x))) if is_floating(x) else True
 
 
-def shifted(X: Array, shift: Array | None, dtype: Any) -> Array:
+def shifted(X: Array, shift: Array | None, dtype: DType) -> Array:
     Z = namespace(X).astype(X, dtype, copy=False)
     return Z if shift is None else Z - shift
 
@@ -34,18 +33,18 @@ def _weighted(Z: Array, weights: Array | None) -> Array:
     return Z if weights is None else Z * namespace(Z).astype(weights, Z.dtype)[:, None]
 
 
-def gram(X: Array, shift: Array | None, weights: Array | None, dtype: Any) -> tuple[Array, Array]:
+def gram(X: Array, shift: Array | None, weights: Array | None, dtype: DType) -> Gram:
     xp = namespace(X)
     Z = shifted(X, shift, xp.float64)
     weighted = _weighted(Z, weights)
-    return xp.sum(weighted, axis=0), weighted.T @ Z
+    return Gram(xp.sum(weighted, axis=0), weighted.T @ Z, rounding_of(single=False, chain=X.shape[0]))
 
 
-def column_squares(X: Array, shift: Array | None, weights: Array | None, dtype: Any) -> tuple[Array, Array]:
+def column_squares(X: Array, shift: Array | None, weights: Array | None, dtype: DType) -> Gram:
     xp = namespace(X)
     Z = shifted(X, shift, xp.float64)
     weighted = _weighted(Z, weights)
-    return xp.sum(weighted, axis=0), xp.sum(weighted * Z, axis=0)
+    return Gram(xp.sum(weighted, axis=0), xp.sum(weighted * Z, axis=0), rounding_of(single=False, chain=X.shape[0]))
 
 
 def times(X: Array, shift: Array | None, M: Array, offset: Array | None, out: Array | None) -> Array:

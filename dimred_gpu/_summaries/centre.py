@@ -100,7 +100,7 @@ def guess_shift(sample: Matrix, dtype: Any) -> Array | None:
         if bool(xp.all(xp.abs(sums) <= reach * xp.sum(distances, axis=0))):
             return None
         return xp.astype(_nearest(values, distances), dtype)
-    sums, squares = backend.column_squares(sample, None, None, xp.float64)
+    sums, squares, _ = backend.column_squares(sample, None, None, xp.float64)
     far = xp.nonzero(sums**2 * (1 + 1 / _SPARSE_REACH) > squares * sample.shape[0])[0]
     if far.shape[0] == 0:
         return None

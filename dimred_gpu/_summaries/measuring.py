@@ -24,7 +24,7 @@ def _nothing(block: Block) -> None:
         raise NotFinite
 
 
-def _moments(block: Block, products: Callable[..., tuple[Array, Array]], single: bool) -> Moments | None:
+def _moments(block: Block, products: Callable[..., backend.Gram], single: bool) -> Moments | None:
     X, weights = block.X, block.weights
     rows, weight = size_of(X, weights)
     if rows == 0:
@@ -36,7 +36,7 @@ def _moments(block: Block, products: Callable[..., tuple[Array, Array]], single:
     dtype = xp.float32 if single else xp.float64
     sample = sample_rows(X, weights)
     shift = guess_shift(sample, dtype)
-    sums, scatter = products(X, shift, weights, dtype)
+    sums, scatter, _ = products(X, shift, weights, dtype)
     squares = scatter if scatter.ndim == 1 else xp.linalg.diagonal(scatter)
     if not all_finite(squares) or _underflowed(squares / weight, sums, sample, single):
         if single:

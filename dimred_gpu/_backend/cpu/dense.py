@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import portable
 from ..portable import NotFinite, eigh, is_by_columns, svd
+from ..protocol import Gram, rounding_of
 from ..threads import add_up, own_threads, share_out
 from .compiled import VALUES_PER_THREAD
 
@@ -17,6 +18,7 @@ __all__ = ["eigh", "svd"]
 _TILE_BYTES = 2**21
 _NARROW_TILE_BYTES = 2**20
 _MOST_ROWS = 4096  # added up in float32 before the sum moves to float64
+_BLAS_CHAIN = 512  # BLAS starts a new sum after at most about this many rows
 _PANEL = 512  # columns; beyond two of these, threads share one Gram matrix
 
 
@@ -104,12 +106,12 @@ def _weighted_tiles(
         yield tile
 
 
-def gram(
-    X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dtype: Any
-) -> tuple[np.ndarray, np.ndarray]:
+def gram(X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dtype: Any) -> Gram:
     if X.itemsize == 1 and weights is None and X.size > VALUES_PER_THREAD:
-        return _gram_of_bytes(X, shift)
-    return _gram(X, shift, weights, dtype, _MOST_ROWS)
+        return Gram(*_gram_of_bytes(X, shift), rounding_of(single=False))
+    return Gram(
+        *_gram(X, shift, weights, dtype, _MOST_ROWS), rounding_of(dtype == np.float32, min(len(X), _BLAS_CHAIN))
+    )
 
 
 def _gram_of_bytes(X: np.ndarray, shift: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -166,9 +168,7 @@ def _gram_by_panels(
     return sums, total
 
 
-def column_squares(
-    X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dtype: Any
-) -> tuple[np.ndarray, np.ndarray]:
+def column_squares(X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dtype: Any) -> Gram:
     # einsum adds row after row, so float32 tiles must be short to stay accurate.
     rows = min(128 if dtype == np.float32 else _MOST_ROWS, _tile_rows(X, dtype, least=16))
 
@@ -178,7 +178,7 @@ def column_squares(
             squares += np.einsum("ij,ij->j", tile, tile)
         return sums, squares
 
-    return add_up(share_out(work, len(X), _threads_worth(X)))
+    return Gram(*add_up(share_out(work, len(X), _threads_worth(X))), rounding=rounding_of(dtype == np.float32))
 
 
 def times(

@@ -12,7 +12,8 @@ import numpy as np
 import scipy.sparse
 
 from ..portable import NotFinite, all_finite
-from ..sparse import Sparse
+from ..protocol import Gram, rounding_of
+from ..sparse import Sparse, entries_less_shift
 from ..threads import add_up, own_threads, share_out
 from . import dense
 from .compiled import LANES, VALUES_PER_THREAD, kernels, worth_loading
@@ -47,8 +48,9 @@ def by_row(X: Sparse) -> Sparse:
     return from_scipy(to_scipy(X).tocsr())
 
 
-def from_entries(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Sparse:
-    return from_scipy(scipy.sparse.coo_array((values, (rows, columns)), shape=shape).tocsr())
+def less_shift(X: Sparse, shift: np.ndarray) -> Sparse:
+    values, rows, columns = entries_less_shift(X, shift)
+    return from_scipy(scipy.sparse.coo_array((values, (rows, columns)), shape=X.shape).tocsr())
 
 
 def canonical(X: Sparse) -> Sparse:
@@ -81,7 +83,7 @@ def share_by_values(X: Sparse, work: Callable[[int, int], Result], most: float =
     return share_out(lambda start, stop: work(line_at(start), line_at(stop)), X.stored + _LINE_COST * lines, most)
 
 
-def gram(X: Sparse, weights: np.ndarray | None, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
+def gram(X: Sparse, weights: np.ndarray | None, dtype: Any) -> Gram:
     """A value that repeats down a column rounds the same way every time, so these sums carry extra digits."""
     n, width = X.shape
     pairs = np.square(np.diff(X.indptr), dtype=float).sum()
@@ -90,22 +92,24 @@ def gram(X: Sparse, weights: np.ndarray | None, dtype: Any) -> tuple[np.ndarray,
         for start in range(0, n, rows):
             stop = min(start + rows, n)
             part = None if weights is None else weights[start:stop]
-            add_up([(sums, total), dense.gram(to_dense(X.rows(start, stop), float), None, part, np.float64)])
-        return sums, total
+            add_up([(sums, total), dense.gram(to_dense(X.rows(start, stop), float), None, part, np.float64)[:2]])
+        return Gram(sums, total, rounding_of(single=False))
     if pairs < _KERNEL_PAIRS:
         matrix = _cast(X, np.longdouble)
         weighted = matrix if weights is None else scipy.sparse.diags_array(np.sqrt(weights)) @ matrix
         sums = matrix.T @ (np.ones(n) if weights is None else weights)
-        return sums.astype(float), (weighted.T @ weighted).astype(float).toarray(order="C")
+        return Gram(
+            sums.astype(float), (weighted.T @ weighted).astype(float).toarray(order="C"), rounding_of(single=False)
+        )
     X, cells, add_gram = canonical(X), np.zeros((width, width + 1, 2)), kernels().add_gram
     with own_threads() as threads:
         share_out(lambda share, _: add_gram(*X[:3], weights, share, threads, cells), threads, threads)
     total = cells[:, :-1, 0].copy()
     total += np.triu(total, 1).T
-    return cells[:, -1, 0].copy(), total
+    return Gram(cells[:, -1, 0].copy(), total, rounding_of(single=False))
 
 
-def column_squares(X: Sparse, weights: np.ndarray | None, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
+def column_squares(X: Sparse, weights: np.ndarray | None, dtype: Any) -> Gram:
     def work(start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         sums, squares = np.zeros((2, X.shape[1]))
         rows = max(1, X.shape[0] * max(2**20, X.shape[1]) // (X.stored + 1))
@@ -118,7 +122,7 @@ def column_squares(X: Sparse, weights: np.ndarray | None, dtype: Any) -> tuple[n
             squares += to_scipy(part._replace(data=np.square(values, out=values)).T) @ factors
         return sums, squares
 
-    return add_up(share_by_values(X, work))
+    return Gram(*add_up(share_by_values(X, work)), rounding=rounding_of(single=False))
 
 
 def times(X: Sparse, M: np.ndarray, offset: np.ndarray | None, out: np.ndarray | None) -> np.ndarray:
@@ -194,7 +198,7 @@ def take_rows(X: Sparse, rows: np.ndarray) -> Sparse:
     return from_scipy(to_scipy(X)[rows])
 
 
-def take_columns(X: Sparse, columns: np.ndarray, out: None) -> Sparse:
+def take_columns(X: Sparse, columns: np.ndarray) -> Sparse:
     compiled = kernels() if not X.by_column and worth_loading(X.stored) else None
     if compiled is None:
         if not all(share_by_values(X, lambda start, stop: all_finite(X.data[X.indptr[start] : X.indptr[stop]]))):

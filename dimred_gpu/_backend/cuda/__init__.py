@@ -1,7 +1,7 @@
 """The backend for CuPy arrays. Importing it imports CuPy."""
 
 from . import counting, dense, sparse
-from .devices import OutOfMemory, current_device, device_count, free_memory, release_memory, use_device
+from .devices import OutOfMemory, current_device, device_count, free_memory, release_memory, tuning, use_device
 from .transfer import download, from_tensor, prefetch, upload
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "prefetch",
     "release_memory",
     "sparse",
+    "tuning",
     "upload",
     "use_device",
 ]

@@ -11,13 +11,12 @@ import numpy as np
 
 from .. import portable
 from ..places import Array
-from ..portable import is_by_columns, take_columns, take_rows
+from ..portable import argsort, is_by_columns, take_columns, take_rows
+from ..protocol import Gram, rounding_of
 from . import blas, kernels
-from .devices import (
-    has_fast_float64,
-)
+from .devices import tuning
 
-__all__ = ["take_columns", "take_rows"]
+__all__ = ["argsort", "take_columns", "take_rows"]
 
 _TASKS = 2**18  # about as many threads as the largest cards hold
 _TILE_VALUES = 2**28  # keeps every operand of cuBLAS well within 32-bit indexing
@@ -81,7 +80,7 @@ def _add_transposed_times(total: Array, A: Array, B: Array) -> None:
 def _gram_dtype(X: Array, dtype: Any) -> Any:
     """Float64 wherever it costs about the same."""
     width = X.shape[1]
-    cheap = X.size * width <= _SMALL_GRAM or (width >= _WIDE and has_fast_float64(X.device.id))
+    cheap = X.size * width <= _SMALL_GRAM or (width >= _WIDE and tuning(X.device.id).float32_gain == 1)
     return np.float64 if cheap else dtype
 
 
@@ -91,7 +90,7 @@ def mirrored(matrix: Array) -> Array:
     return matrix
 
 
-def gram(X: Array, shift: Array | None, weights: Array | None, dtype: Any) -> tuple[Array, Array]:
+def gram(X: Array, shift: Array | None, weights: Array | None, dtype: Any) -> Gram:
     width, dtype = X.shape[1], _gram_dtype(X, dtype)
     panel = _PANEL * max(1, width // (8 * _PANEL))
     sums, total = cp.zeros(width), cp.zeros((width, width))
@@ -103,12 +102,12 @@ def gram(X: Array, shift: Array | None, weights: Array | None, dtype: Any) -> tu
             columns = slice(first, first + panel)
             _add_transposed_times(total[columns, first:], Z[:, columns], Z[:, first:])
         del Z  # before the next one is allocated
-    return sums, mirrored(total)
+    return Gram(sums, mirrored(total), rounding_of(dtype == np.float32, min(len(X), _RUN)))
 
 
-def column_squares(X: Array, shift: Array | None, weights: Array | None, dtype: Any) -> tuple[Array, Array]:
+def column_squares(X: Array, shift: Array | None, weights: Array | None, dtype: Any) -> Gram:
     sums, squares = _shift_and_sum(X, 2, shift=shift, weights=weights)
-    return sums, squares
+    return Gram(sums, squares, rounding_of(False, min(len(X), _RUN)))
 
 
 def times(X: Array, shift: Array | None, M: Array, offset: Array | None, out: Array | None) -> Array:

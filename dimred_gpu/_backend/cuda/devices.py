@@ -8,7 +8,9 @@ from typing import Any
 
 import cupy as cp
 
-OutOfMemory = cp.cuda.memory.OutOfMemoryError
+from ..tuning import CONSUMER_CARD, DATA_CENTRE_CARD, Tuning
+
+OutOfMemory = MemoryError  # CuPy's pool raises a subclass, but its sorts raise this itself
 
 
 def device_count() -> int:
@@ -40,8 +42,10 @@ def release_memory() -> None:
 
 
 @cache
-def has_fast_float64(number: int) -> bool:
-    """Whether float64 products run on tensor cores, and so at about the rate of float32 ones."""
+def tuning(number: int) -> Tuning:
     runtime = cp.cuda.runtime
     ratio = runtime.deviceGetAttribute(runtime.cudaDevAttrSingleToDoublePrecisionPerfRatio, number)
-    return ratio <= 2 and int(cp.cuda.Device(number).compute_capability) >= 80
+    if ratio > 2:
+        return CONSUMER_CARD
+    has_float64_tensor_cores = int(cp.cuda.Device(number).compute_capability) >= 80
+    return DATA_CENTRE_CARD._replace(float32_gain=1 if has_float64_tensor_cores else 2)

@@ -11,7 +11,8 @@ import numpy as np
 from ..._errors import DataError
 from ..places import Array
 from ..portable import NotFinite, all_finite
-from ..sparse import Sparse
+from ..protocol import Gram, rounding_of
+from ..sparse import Sparse, entries_less_shift
 from . import kernels
 from .dense import gram as dense_gram
 from .dense import mirrored, weigh
@@ -102,9 +103,10 @@ def by_row(X: Sparse) -> Sparse:
     return _grouped(X.data, X.indices, columns, X.shape)
 
 
-def from_entries(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> Sparse:
+def less_shift(X: Sparse, shift: Array) -> Sparse:
+    values, rows, columns = entries_less_shift(X, shift)
     # A value and its shift must cancel here, before any product is rounded.
-    X = without_repeats(_grouped(values, rows, columns, shape))
+    X = without_repeats(_grouped(values, rows, columns, X.shape))
     return _only(X._replace(data=X.data.astype(values.dtype, copy=False)), X.data)
 
 
@@ -118,7 +120,7 @@ def _column_sums(X: Sparse, weights: Array | None, squared: bool = False) -> Arr
     return transposed_times(X, None if weights is None else weights[:, None], squared)[:, 0]
 
 
-def gram(X: Sparse, weights: Array | None, dtype: Any) -> tuple[Array, Array]:
+def gram(X: Sparse, weights: Array | None, dtype: Any) -> Gram:
     n, width = X.shape
     if X.stored < _DENSE_ENOUGH * n * width:
         upper = fill_table(
@@ -131,18 +133,18 @@ def gram(X: Sparse, weights: Array | None, dtype: Any) -> tuple[Array, Array]:
             weights=weights,
             width=width,
         )
-        return _column_sums(X, weights), mirrored(upper)
+        return Gram(_column_sums(X, weights), mirrored(upper), rounding_of(False, n))
     total, rows = cp.zeros((width, width)), max(width, X.stored // (2 * width))
     for start in range(0, n, rows):
         stop = min(start + rows, n)
         factors = None if weights is None else weights[start:stop]
         total += dense_gram(to_dense(X.rows(start, stop), np.float64), None, factors, np.float64)[1]
-    return _column_sums(X, weights), total
+    return Gram(_column_sums(X, weights), total, rounding_of(False, n))
 
 
-def column_squares(X: Sparse, weights: Array | None, dtype: Any) -> tuple[Array, Array]:
+def column_squares(X: Sparse, weights: Array | None, dtype: Any) -> Gram:
     X = without_repeats(X)
-    return _column_sums(X, weights), _column_sums(X, weights, squared=True)
+    return Gram(_column_sums(X, weights), _column_sums(X, weights, squared=True), rounding_of(False, X.shape[0]))
 
 
 def times(X: Sparse, M: Array, offset: Array | None, out: Array | None) -> Array:
@@ -193,7 +195,7 @@ def take_rows(X: Sparse, rows: Array) -> Sparse:
     return taken
 
 
-def take_columns(X: Sparse, columns: Array, out: None) -> Sparse:
+def take_columns(X: Sparse, columns: Array) -> Sparse:
     if not all_finite(X.data):
         raise NotFinite
     if X.by_column:
