@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
+from .jit import inline, kernel
 from .vectors import prefetch
 
 NOT_FINITE = 1
@@ -14,32 +15,30 @@ REPEATED = 2
 _ROWS_AHEAD = 4
 
 Array = np.ndarray
-_kernel = njit(nogil=True, cache=True)
-_inline = njit(inline="always")
 
 
-@_kernel
+@kernel
 def _weight(weights: Array | None, row: Any) -> Any:
     if weights is None:
         return 1
     return weights[row]
 
 
-@_kernel
+@kernel
 def _present(value: Any, threshold: Array | None, column: Any) -> bool:
     if threshold is None:
         return value != 0
     return value > threshold[column]
 
 
-@_kernel
+@kernel
 def _unlike_zero(value: Any, threshold: Array | None, column: Any) -> bool:
     if threshold is None:
         return value != 0
     return (value > threshold[column]) != (threshold[column] < 0)
 
 
-@_kernel
+@kernel
 def _not_finite(values: Array) -> bool:
     found = False
     for position in range(len(values)):
@@ -47,7 +46,7 @@ def _not_finite(values: Array) -> bool:
     return found
 
 
-@_kernel
+@kernel
 def count_dense_rows(
     X: Array, weights: Any, threshold: Any, rows: Array, codes: Array, first_class: Array, table: Array
 ) -> int:
@@ -61,7 +60,7 @@ def count_dense_rows(
     return faults
 
 
-@_kernel
+@kernel
 def count_dense_columns(
     columns: Array, start: int, stop: int, codes: Array, weights: Any, threshold: Any, table: Array
 ) -> int:
@@ -76,7 +75,7 @@ def count_dense_columns(
     return faults
 
 
-@_inline
+@inline
 def _faults(data: Array, indices: Array, start: Any, stop: Any, marks: Array, mark: int) -> int:
     """Of one row or column. Only an unsorted one needs the marks to find a repeated index."""
     not_finite = unsorted = repeated = False
@@ -91,7 +90,7 @@ def _faults(data: Array, indices: Array, start: Any, stop: Any, marks: Array, ma
     return NOT_FINITE * not_finite | REPEATED * repeated
 
 
-@_kernel
+@kernel
 def count_sparse_rows(
     data: Array,
     indices: Array,
@@ -127,7 +126,7 @@ def count_sparse_rows(
     return faults
 
 
-@_kernel
+@kernel
 def count_sparse_columns(
     data: Array,
     indices: Array,

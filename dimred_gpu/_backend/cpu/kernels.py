@@ -10,25 +10,24 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
+from .jit import inline, kernel
 from .vectors import add_scaled, load, store
 
 NOT_FINITE = 1
 
 Array = np.ndarray
-_kernel = njit(nogil=True, cache=True)
-_inline = njit(inline="always")
 
 
-@_kernel
+@kernel
 def _weight(weights: Array | None, row: Any) -> Any:
     if weights is None:
         return 1
     return weights[row]
 
 
-@_kernel
+@kernel
 def count_kept(data: Array, indices: Array, indptr: Array, is_kept: Array, lengths: Array) -> int:
     not_finite = False
     for row in range(len(lengths)):
@@ -41,7 +40,7 @@ def count_kept(data: Array, indices: Array, indptr: Array, is_kept: Array, lengt
     return NOT_FINITE * not_finite
 
 
-@_kernel
+@kernel
 def copy_kept(data: Array, indices: Array, targets: Array, new_data: Array, new_indices: Array) -> None:
     """Every entry is written, and overwritten if it is not kept, which spares an unpredictable branch."""
     position = filled = uint64(0)
@@ -52,7 +51,7 @@ def copy_kept(data: Array, indices: Array, targets: Array, new_data: Array, new_
         position += uint64(1)
 
 
-@_inline
+@inline
 def _row_times(data: Array, indices: Array, start: Any, stop: Any, M: Array, initial: Any, zero: Any) -> Any:
     even, odd = initial, zero  # two sums, so that each addition need not wait for the last
     while start + uint64(1) < stop:
@@ -64,7 +63,7 @@ def _row_times(data: Array, indices: Array, start: Any, stop: Any, M: Array, ini
     return add_scaled(even, 1, odd)
 
 
-@_kernel
+@kernel
 def add_gram_times(
     data: Array, indices: Array, indptr: Array, M: Array, offset: Array, weights: Any, out: Array
 ) -> None:
@@ -80,7 +79,7 @@ def add_gram_times(
     store(out, len(out) - 1, sums)
 
 
-@_inline
+@inline
 def _add_compensated(cells: Array, row: Any, column: Any, value: float) -> None:
     """Kahan's sum: the second entry of a cell holds what rounding last took from the first."""
     value += cells[row, column, 1]
@@ -88,7 +87,7 @@ def _add_compensated(cells: Array, row: Any, column: Any, value: float) -> None:
     cells[row, column, 0], cells[row, column, 1] = total, value - (total - cells[row, column, 0])
 
 
-@_kernel
+@kernel
 def add_gram(data: Array, indices: Array, indptr: Array, weights: Any, share: int, shares: int, cells: Array) -> None:
     """Add to the rows of the upper triangle that are `share` modulo `shares`, and to the sums in a last column."""
     for row in range(len(indptr) - 1):

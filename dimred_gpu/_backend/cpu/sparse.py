@@ -16,7 +16,7 @@ from ..protocol import Gram, rounding_of
 from ..sparse import Sparse, entries_less_shift
 from ..threads import add_up, own_threads, share_out
 from . import dense
-from .compiled import LANES, VALUES_PER_THREAD, kernels, worth_loading
+from .compiled import LANES, VALUES_PER_THREAD, can_compile, worth_loading
 
 Result = TypeVar("Result")
 
@@ -94,14 +94,16 @@ def gram(X: Sparse, weights: np.ndarray | None, dtype: Any) -> Gram:
             part = None if weights is None else weights[start:stop]
             add_up([(sums, total), dense.gram(to_dense(X.rows(start, stop), float), None, part, np.float64)[:2]])
         return Gram(sums, total, rounding_of(single=False))
-    if pairs < _KERNEL_PAIRS:
+    if pairs < _KERNEL_PAIRS or not can_compile():
         matrix = _cast(X, np.longdouble)
         weighted = matrix if weights is None else scipy.sparse.diags_array(np.sqrt(weights)) @ matrix
         sums = matrix.T @ (np.ones(n) if weights is None else weights)
         return Gram(
             sums.astype(float), (weighted.T @ weighted).astype(float).toarray(order="C"), rounding_of(single=False)
         )
-    X, cells, add_gram = canonical(X), np.zeros((width, width + 1, 2)), kernels().add_gram
+    from .kernels import add_gram
+
+    X, cells = canonical(X), np.zeros((width, width + 1, 2))
     with own_threads() as threads:
         share_out(lambda share, _: add_gram(*X[:3], weights, share, threads, cells), threads, threads)
     total = cells[:, :-1, 0].copy()
@@ -167,19 +169,21 @@ def transposed_times(X: Sparse, U: np.ndarray) -> np.ndarray:
 def gram_times(
     X: Sparse, M: np.ndarray, offset: np.ndarray, weights: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    if M.shape[1] != LANES or X.stored < _KERNEL_VALUES:
+    if M.shape[1] != LANES or X.stored < _KERNEL_VALUES or not can_compile():
         U = times(X, M, offset, None)
         if weights is not None:
             U *= weights[:, None]
         return dense.transposed_times(U, None, np.ones((len(U), 1), U.dtype))[:, 0], transposed_times(X, U)
 
-    kernel, dtype = kernels().add_gram_times, _working_dtype(X, M.dtype)
+    from .kernels import add_gram_times
+
+    dtype = _working_dtype(X, M.dtype)
     aligned, offset = _aligned_zeros(M.shape, dtype), np.ascontiguousarray(offset, dtype)
     aligned[:] = M
 
     def product(first: int, last: int) -> np.ndarray:
         out, part = _aligned_zeros((len(M) + 1, LANES), dtype), None if weights is None else weights[first:last]
-        kernel(X.data, X.indices, X.indptr[first : last + 1], aligned, offset, part, out)
+        add_gram_times(X.data, X.indices, X.indptr[first : last + 1], aligned, offset, part, out)
         return out
 
     total = _sum_over_rows(X, dtype, product)
@@ -199,18 +203,19 @@ def take_rows(X: Sparse, rows: np.ndarray) -> Sparse:
 
 
 def take_columns(X: Sparse, columns: np.ndarray) -> Sparse:
-    compiled = kernels() if not X.by_column and worth_loading(X.stored) else None
-    if compiled is None:
+    if X.by_column or not worth_loading(X.stored):
         if not all(share_by_values(X, lambda start, stop: all_finite(X.data[X.indptr[start] : X.indptr[stop]]))):
             raise NotFinite
         return take_rows(X.T, columns).T if X.by_column else from_scipy(to_scipy(X)[:, columns])
+
+    from .kernels import copy_kept, count_kept
 
     targets = np.full(X.shape[1], -1, X.indices.dtype)
     targets[columns] = np.arange(len(columns))
     is_kept, indptr = targets >= 0, np.zeros_like(X.indptr)
 
     def count(start: int, stop: int) -> int:
-        return compiled.count_kept(*X[:2], X.indptr[start : stop + 1], is_kept, indptr[start + 1 : stop + 1])
+        return count_kept(*X[:2], X.indptr[start : stop + 1], is_kept, indptr[start + 1 : stop + 1])
 
     if any(share_by_values(X, count)):
         raise NotFinite
@@ -219,7 +224,7 @@ def take_columns(X: Sparse, columns: np.ndarray) -> Sparse:
 
     def copy(start: int, stop: int) -> None:
         old, new = slice(X.indptr[start], X.indptr[stop]), slice(indptr[start], indptr[stop])
-        compiled.copy_kept(X.data[old], X.indices[old], targets, data[new], indices[new])
+        copy_kept(X.data[old], X.indices[old], targets, data[new], indices[new])
 
     share_by_values(X, copy)
     return Sparse(data, indices, indptr, (X.shape[0], len(columns)))
