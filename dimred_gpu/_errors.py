@@ -36,6 +36,10 @@ def listed(names: Sequence[object], most: int = 8) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
+def counted(count: float, noun: str, plural: str = "s") -> str:
+    return f"{count:,.0f} {noun}{plural * (count != 1)}"
+
+
 class Explained(Exception):
     """Its `args` are the parts of one message."""
 

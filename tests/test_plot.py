@@ -117,11 +117,81 @@ def test_missing_labels_are_a_class_of_their_own(missing, keys):
     assert legend(plot.biplot(PCA().fit(WINE), WINE[:4], [1, missing, 2, missing])) == keys
 
 
-@pytest.mark.parametrize(("model", "y"), [(PCRegression(3), CULTIVARS), (PCA(3), WINE[:, 0])])
+@pytest.mark.parametrize(
+    ("model", "y"), [(PCRegression(3), CULTIVARS), (PCA(3), WINE[:, 0]), (PCA(3), WINE[:, -1].astype(int))]
+)
 def test_measurements_get_a_colour_bar(model, y):
     ax = plot.biplot(model.fit(WINE, y), WINE, y)
     assert ax.get_legend() is None
     assert (ax.collections[0].colorbar.vmin, ax.collections[0].colorbar.vmax) == (y.min(), y.max())
+
+
+def test_few_rows_are_all_named_and_of_many_the_outermost(tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)) * [2, 1], columns=["a", "b"])
+    X.loc[150] = [20, 0]
+    names, pca = [f"r{row}" for row in X.index], PCA().fit(X)
+    ax = plot.biplot(pca, X[:20], top=0, labels=names[:20])
+    expected = decomposition.PCA().fit(X).transform(X)
+    assert {text.get_text(): pytest.approx(text.xy) for text in labels(ax)} == dict(
+        zip(names[:20], map(tuple, expected[:20]), strict=True)
+    )
+    X.loc[3, "a"] = np.nan
+    X.assign(name=names).to_csv(tmp_path / "x.csv", index=False)
+    ax = plot.biplot(pca, dimred_gpu.io.read(tmp_path / "x.csv", keep="name"), top=0, labels="name")
+    assert (len(dots(ax)), len(ax.texts), ax.texts[0].get_text()) == (199, 12, "r150")
+    assert ax.texts[0].xy == pytest.approx(expected[150])
+
+
+@pytest.mark.parametrize(
+    ("form", "positions", "unit"),
+    [("nm{}", range(900, 1028, 2), "nm"), ("{}", range(4000, 3360, -10), "column"), ("{}.5 cm-1", range(64), "cm-1")],
+)
+def test_loadings_are_curves_over_names_that_are_numbers(backend, form, positions, unit):
+    reference = decomposition.PCA(3).fit(PIXELS)
+    ax = plot.loadings(PCA(3).fit(backend.array(PIXELS)), components=[2], names=[form.format(at) for at in positions])
+    expected = np.column_stack(
+        [np.add(positions, 0.5 * ("." in form)), reference.components_[2] * reference.explained_variance_[2] ** 0.5]
+    )
+    assert_same_rows(ax.lines[0].get_xydata(), expected)
+    assert (ax.get_xlabel(), ax.xaxis_inverted(), legend(ax)) == (unit, positions.step < 0, ["component 3"])
+
+
+def test_loadings_of_named_features_are_bars_with_their_signs():
+    X = pd.DataFrame(WINE, columns=[f"Q{number}" for number in range(13)])
+    reference = decomposition.PCA(2).fit((X - X.mean()) / X.std())
+    expected = reference.components_.T * reference.explained_variance_**0.5
+    best = np.argsort(-np.hypot(*expected.T))[:5]
+    ax = plot.loadings(PCA(2, standardize=True).fit(X), top=5)
+    assert [text.get_text() for text in ax.get_yticklabels()] == list(X.columns[best])
+    np.testing.assert_allclose([bar.get_width() for bar in ax.patches], expected[best].T.ravel())
+
+
+def test_coefficients_are_drawn_per_standard_deviation():
+    X, Y = WINE[:, 2:], WINE[:, :2]
+    expected = LinearRegression().fit(X, Y).coef_[1] * X.std(axis=0, ddof=1)
+    ax = plot.coefficients(PCRegression(None).fit(X, Y), target=1)
+    np.testing.assert_allclose([bar.get_width() for bar in ax.patches], expected[np.argsort(-abs(expected))])
+
+
+def test_predicted_against_measured(backend):
+    X, y = WINE[:, 1:], WINE[:, 0]
+    line = LinearRegression().fit(X, y)
+    errors = line.predict(X) - y
+    model = PCRegression(None).fit(backend.array(X), backend.array(y))
+    ax = plot.predicted(model, backend.array(X), backend.array(y), labels=range(178))
+    assert_same_rows(dots(ax)[:, ::-1], np.column_stack([line.predict(X), y]))
+    assert ax.get_title() == f"178 rows: RMSE {np.mean(errors**2) ** 0.5:.4g}, R² {line.score(X, y):.3f}"
+    assert ax.texts[0].get_text() == str(abs(errors).argmax())
+
+
+def test_predicted_leaves_out_rows_with_no_measurement(tmp_path):
+    (tmp_path / "x.csv").write_text("a,price\n1,10\n2,\n,30\n4,40\n6,60\n")
+    data = dimred_gpu.io.read(tmp_path / "x.csv", label="price")
+    with pytest.warns(dimred_gpu.Notice):
+        model = PCRegression(1).fit(data)
+    ax = plot.predicted(model, data)
+    assert_same_rows(dots(ax), np.array([[10, 10], [40, 40], [60, 60]]))
+    assert ax.get_xlabel() == "measured price"
 
 
 @pytest.mark.parametrize("slope", [0, 1])
@@ -180,10 +250,10 @@ def test_cv_curve_of_a_regression(backend):
     errors = -np.array([cross_val_score(one, X, y, cv=3, scoring="neg_mean_squared_error") for one in pipelines])
     ax = plot.cv_curve(PCRegression(cv=3, max_components=4).fit(backend.array(X), backend.array(y)))
     curve, chosen = ax.lines
-    np.testing.assert_allclose(curve.get_xydata(), np.column_stack([range(1, 5), errors.mean(axis=1)]))
+    np.testing.assert_allclose(curve.get_xydata(), np.column_stack([range(1, 5), errors.mean(axis=1) ** 0.5]))
     assert chosen.get_xdata()[0] == 1 + errors.mean(axis=1).argmin()
     band = ax.collections[0].get_paths()[0].vertices
-    assert np.ptp(band[band[:, 0] == 2, 1]) == pytest.approx(2 * scipy.stats.sem(errors[1]))
+    assert np.ptp(band[band[:, 0] == 2, 1] ** 2) == pytest.approx(2 * scipy.stats.sem(errors[1]))
 
 
 def test_cv_curve_of_a_selector_with_one_fold(backend):
@@ -261,6 +331,10 @@ def test_crowded_labels_stay_apart_and_inside_at_any_size(size):
         (lambda: plot.biplot(PCA(2).fit(WINE), WINE, names=["a"]), ParameterError, "each of 13 features"),
         (lambda: plot.biplot(PCA(2).fit(WINE), WINE, [0, 1]), DataError, "178 rows"),
         (lambda: plot.biplot(PCA(2).fit(WINE), PIXELS), ValueError, "64 features"),
+        (lambda: plot.biplot(PCA(2).fit(WINE), WINE, labels=["a"]), DataError, "178 rows"),
+        (lambda: plot.loadings(PCA(2).fit(WINE), components=[2]), ParameterError, "from 0 to 1"),
+        (lambda: plot.predicted(PCRegression(2).fit(WINE, CULTIVARS), WINE), DataError, "measured values"),
+        (lambda: plot.coefficients(PCRegression(2).fit(WINE, CULTIVARS), target=1), ParameterError, "from 0 to 0"),
         (lambda: plot.scree(PCA(2).fit(WINE), ax="left"), ParameterError, "one matplotlib Axes"),
         (lambda: plot.scores(FeatureSelector().fit(PIXELS, DIGITS), ax=1), ParameterError, "pair of Axes"),
         (lambda: plot.cv_curve(PCRegression(2).fit(WINE, CULTIVARS)), ParameterError, "n_components='cv'"),

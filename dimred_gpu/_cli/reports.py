@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._errors import counted
 from .._estimators.pca import PCA
 from .._estimators.regression import PCRegression
 from .._estimators.selector import FeatureSelector
@@ -18,10 +19,6 @@ _NAMES_SHOWN, _NAMES_IN_JSON = 3, 10
 class Report(NamedTuple):
     facts: dict[str, Any]
     lines: list[str]
-
-
-def counted(count: float, noun: str, plural: str = "s") -> str:
-    return f"{count:,.0f} {noun}{plural * (count != 1)}"
 
 
 def report_on(model: Any, top: int, names: np.ndarray | None = None) -> Report:
