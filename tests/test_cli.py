@@ -354,6 +354,14 @@ def test_help_imports_nothing_heavy():
     assert out.endswith(f"dimred {dimred_gpu.__version__}\n")
 
 
+def test_a_job_on_a_table_loads_no_library_that_it_does_not_use(table):
+    script = "import sys; from dimred_gpu._cli import main; assert main() == 0; print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", script, "pca", table, "-q"], capture_output=True, text=True, check=True
+    )
+    assert not {"pandas", "numba", "matplotlib", "dask"} & set(done.stdout.split())
+
+
 def test_closed_pipe_is_quiet(table):
     reader, writer = os.pipe()
     os.close(reader)

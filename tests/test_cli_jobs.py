@@ -1,5 +1,6 @@
 """Clusters, checkpoints, and commands that are killed."""
 
+import json
 import os
 import random
 import signal
@@ -15,7 +16,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from test_cli_support import REVIEWS, WORDS, facts, measurements, refusal, saved
+from test_cli_support import COMMAND, REVIEWS, WORDS, facts, measurements, refusal, saved
 
 from dimred_gpu import ParameterError
 from dimred_gpu._backend import places
@@ -176,6 +177,13 @@ def test_workers_give_the_one_process_result(jobs, parsed, monkeypatch, name, fl
     assert_same(result, facts(*jobs[name]))
 
 
+def test_workers_start_with_a_long_temporary_folder(tmp_path):
+    (folder := tmp_path / ("t" * 120)).mkdir()
+    command = [*COMMAND, "pca", saved(measurements(), "table.csv"), "--workers", "1", "--json"]
+    done = subprocess.run(command, env={**os.environ, "TMPDIR": str(folder)}, capture_output=True, check=True)
+    assert json.loads(done.stdout)["n_samples"] == 200
+
+
 SCHEDULER = """
 import time
 from distributed import LocalCluster
@@ -228,8 +236,8 @@ from dimred_gpu._cli import main
 
 def busy(self, dataset):
     def threads():
-        import polars, threadpoolctl
-        return {polars.thread_pool_size(), *(pool["num_threads"] for pool in threadpoolctl.threadpool_info())}
+        import pyarrow, threadpoolctl
+        return {pyarrow.cpu_count(), *(pool["num_threads"] for pool in threadpoolctl.threadpool_info())}
 
     print(list(dataset.client.run(threads).values()), flush=True)
     dataset.client.submit(time.sleep, 600).result()

@@ -8,10 +8,12 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 
 from . import arguments, terminal
 from .failures import explained, in_flags, noting_signals
+from .startup import importing_quickly
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     with noting_signals() as signals:
         try:
             args = arguments.parse(sys.argv[1:] if argv is None else argv)
-            _run(args)
+            _run(args, owns_process=argv is None)
         except SystemExit as stop:
             return int(stop.code or 0)
         except BaseException as error:
@@ -35,13 +37,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _run(args: Namespace) -> None:
+def _run(args: Namespace, owns_process: bool) -> None:
     with terminal.noting_warnings(args.quiet, partial(in_flags, args=args)) as notices:
         if args.workers:
             from .clusters import preload_workers
 
             preload_workers()
-        module = importlib.import_module(f"{__name__}.{arguments.COMMANDS[args.command].module}")
+        with importing_quickly() if owns_process else nullcontext():
+            module = importlib.import_module(f"{__name__}.{arguments.COMMANDS[args.command].module}")
         report = getattr(module, args.command)(args)
     if args.json:
         terminal.print_lines([json.dumps({**report.facts, "notices": notices}, default=str)])

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple, NoReturn
 
 from .. import __version__
 from .._errors import Option
+from ..io._formats import FORMATS
 from . import values
 from .flags import Flag, as_typed, choice, switch
 from .terminal import safe
 
 # Repeated from the library, which takes a second to import. A test holds the two together.
-FORMATS = ("csv", "tsv", "jsonl", "parquet", "svmlight", "mtx", "uci", "npy", "npz", "folders")
 CRITERIA = (
     "impurity", "information_gain", "posterior_variance", "chi_square", "gain_ratio", "bi_normal_separation",
     "document_frequency",

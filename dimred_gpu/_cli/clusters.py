@@ -6,24 +6,27 @@ import logging
 import os
 import signal
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._errors import ParameterError
 from .terminal import notify
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 CONNECT_SECONDS = 10
 FIRST_WORKER_SECONDS = 120
 
-_POOLS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMBA_NUM", "VECLIB_MAXIMUM", "POLARS_MAX")
+_POOLS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMBA_NUM", "VECLIB_MAXIMUM")
 _WORKER_ENVIRONMENT = {**{f"{pool}_THREADS": "1" for pool in _POOLS}, "PYTHONWARNINGS": "ignore"}
-_FORKS = sys.platform == "linux"
-# Not polars, DuckDB or CuPy, whose threads and contexts do not survive a fork.
+_LONGEST_SOCKET_FOLDER = 70  # bytes; a Unix socket's whole path may have 107
+# Not pyarrow or CuPy, whose threads and contexts do not survive a fork.
 _PRELOADED = ["distributed", "sklearn.feature_selection", "numba"]
 _LOCAL_CONFIG: dict[str, Any] = {
-    "distributed.worker.multiprocessing-method": "forkserver" if _FORKS else "spawn",
     "distributed.nanny.pre-spawn-environ": _WORKER_ENVIRONMENT,
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
@@ -34,6 +37,12 @@ _LOCAL_CONFIG: dict[str, Any] = {
     "distributed.worker.memory.pause": False,
     "distributed.worker.memory.terminate": False,
 }
+
+
+def _start_method() -> str:
+    """A fork server starts workers sooner, but listens on a socket in the temporary folder."""
+    has_room = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_SOCKET_FOLDER
+    return "forkserver" if sys.platform == "linux" and has_room else "spawn"
 
 
 def _require_dask() -> None:
@@ -56,7 +65,7 @@ def _environment(**changes: str) -> Iterator[None]:
 def preload_workers() -> None:
     """Import the slow libraries once for all workers, while this process imports its own."""
     _require_dask()
-    if not _FORKS:
+    if _start_method() != "forkserver":
         return
     from multiprocessing import forkserver, resource_tracker
 
@@ -109,7 +118,7 @@ def _quietly() -> Iterator[None]:
 
 
 @contextmanager
-def started(count: int, device: str, memory_each: int | None) -> Iterator[Any]:
+def started(count: int, device: str, memory_each: int | None) -> Iterator[Client]:
     environments = worker_environments(count, device)
     with ExitStack() as stack:
         stack.enter_context(_quietly())
@@ -123,7 +132,9 @@ def started(count: int, device: str, memory_each: int | None) -> Iterator[Any]:
                 return await super().close(timeout, reason)
 
         stack.enter_context(_environment())  # Dask sets the workers' variables in this process
-        stack.enter_context(dask.config.set(_LOCAL_CONFIG))
+        stack.enter_context(
+            dask.config.set({**_LOCAL_CONFIG, "distributed.worker.multiprocessing-method": _start_method()})
+        )
         cluster = LocalCluster(
             n_workers=0,
             threads_per_worker=1,
@@ -146,7 +157,7 @@ def started(count: int, device: str, memory_each: int | None) -> Iterator[Any]:
 
 
 @contextmanager
-def joined(address: str) -> Iterator[Any]:
+def joined(address: str) -> Iterator[Client]:
     with _quietly():
         import asyncio
 
@@ -175,7 +186,7 @@ async def _greet(address: str) -> None:
     await comm.close()
 
 
-def _wait_for_workers(client: Any, count: int) -> None:
+def _wait_for_workers(client: Client, count: int) -> None:
     try:
         client.wait_for_workers(count, timeout=FIRST_WORKER_SECONDS)
     except TimeoutError as error:
