@@ -18,7 +18,7 @@ from test_cli_support import REVIEWS, WORDS, facts, measurements, read_back, ref
 
 import dimred_gpu
 
-FORMATS = ["parquet", "csv", "tsv", "csv.gz", "npy", "npz", "svm"]
+FORMATS = ["parquet", "csv", "tsv", "csv.gz", "jsonl.zst", "npy", "npz", "svm"]
 FEATURES = list("abcd")
 
 

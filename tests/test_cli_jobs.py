@@ -157,7 +157,7 @@ def test_changes_are_noticed(monkeypatch, parsed):
     apply = ("apply", "model", "table.csv", "-o", "out.npy", "--checkpoint", "apply")
     with monkeypatch.context() as patch:
         patch.setattr("dimred_gpu._cli.results.save", interrupt)
-        patch.setattr("dimred_gpu._cli.writers.arrays._write_header", interrupt)
+        patch.setattr("dimred_gpu.io._writers.arrays._write_header", interrupt)
         for command in (fit, apply):
             assert "interrupted" in refusal(130, *command)
     for flags in (["--standardize"], ["-k", 1], ["--columns", "a,b"], ["--missing", "mean"]):

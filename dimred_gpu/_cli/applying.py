@@ -5,25 +5,23 @@ from __future__ import annotations
 import hashlib
 import warnings
 from argparse import Namespace
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from .._data.dataset import Batch, Dataset
+from .._data.dataset import Dataset
 from .._errors import DataError, Notice, ParameterError
 from .._estimators.regression import PCRegression
 from .._estimators.selector import FeatureSelector
 from .._text.bag_of_words import BagOfWords
+from ..io import write
 from ..io._names import listed
-from . import paths, running, writers
+from ..io._output import check_output
+from . import paths, running
 from .models import loaded, steps_of
 from .reports import Report, counted
 from .terminal import notify, shortened
-from .writers.rows import Layout, Rows
 
 _TABLES = ("csv", "tsv", "jsonl", "parquet")
 _MATRICES = ("npy", "npz", "mtx")
@@ -31,7 +29,7 @@ _MATRICES = ("npy", "npz", "mtx")
 
 def apply(args: Namespace) -> Report:
     paths.check_writable(args)
-    writers.check(args.output, args.keep)
+    check_output(args.output, keeps=bool(args.keep))
     settings = running.settings(args)
     steps = steps_of(loaded(args.model))
     with open(args.model, "rb") as file:
@@ -41,24 +39,28 @@ def apply(args: Namespace) -> Report:
     dataset = _opened(args, steps[0], label_type)
     paths.check_not_inputs(args, [args.model, *dataset.files])
 
-    label, n_features = None if args.no_label else dataset.roles.get("label"), len(dataset.get_feature_names_out())
-    counts = Counter[str]()
+    n_features = len(dataset.get_feature_names_out())
     with running.job(args, dataset, digest) as dataset:
         for step in steps:
             dataset = _through(step, dataset, settings)
         names = dataset.get_feature_names_out().tolist()
-        layout = Layout(names, label, args.keep or [], classes, dataset.sparse, args.memory)
-        batches = dataset.batches(settings["verbose"])
-        written = writers.write_rows(args.output, layout, _rows(batches, layout, label_type, counts))
-    if counts["incomplete"]:
-        notify(f"{counts['incomplete']:,} of {counts['rows']:,} rows are incomplete, and their results are null.")
+        written = write(
+            dataset,
+            args.output,
+            label=not args.no_label,
+            label_type=label_type,
+            classes=classes,
+            max_memory=args.memory,
+            verbose=settings["verbose"],
+        )
 
     on_gpu = args.device.startswith("cuda") and not all(isinstance(s, FeatureSelector | BagOfWords) for s in steps)
-    facts = {"n_samples": counts["rows"], "n_features": n_features, "k": len(names)}
-    facts |= {"device": args.device if on_gpu else "cpu", "n_incomplete": counts["incomplete"]}  # type: ignore[dict-item]
-    carried = f", with {', '.join(map(shortened, written['carried']))}" if written["carried"] else ""
-    line = f"Wrote {counted(counts['rows'], 'row')} of {counted(len(names), 'column')}{carried}, to {args.output}."
-    return Report({**facts, "output": args.output, "features": names, **written}, [line])
+    facts = {"n_samples": written.rows, "n_features": n_features, "k": len(names)}
+    facts |= {"device": args.device if on_gpu else "cpu", "n_incomplete": written.incomplete}
+    facts |= {"carried": written.carried} | ({} if written.classes is None else {"classes": written.classes})
+    carried = f", with {', '.join(map(shortened, written.carried))}" if written.carried else ""
+    line = f"Wrote {counted(written.rows, 'row')} of {counted(len(names), 'column')}{carried}, to {args.output}."
+    return Report({**facts, "output": args.output, "features": names}, [line])
 
 
 def _label_type(last: Any, classes: np.ndarray | None) -> str | None:
@@ -120,28 +122,3 @@ def _through(step: Any, dataset: Dataset, settings: dict[str, Any]) -> Dataset:
     if hasattr(step, "feature_names_in_"):
         return reduced
     return replace(reduced, columns=step.get_feature_names_out(dataset.columns))
-
-
-def _rows(batches: Iterator[Batch], layout: Layout, label_type: str | None, counts: Counter[str]) -> Iterator[Rows]:
-    dtype = None
-    for batch in batches:
-        labels = None
-        if layout.label is not None:
-            labels = _labels(batch, layout.label, label_type)
-            if labels.dtype != (dtype := dtype or labels.dtype):
-                raise DataError(
-                    f"The label {layout.label!r} has whole numbers and fractions. Pass --label-type number."
-                )
-        rows = Rows(batch.X, labels, batch.kept)
-        counts.update(rows=rows.count, incomplete=int(rows.incomplete.sum()))
-        yield rows
-    if not counts["rows"]:
-        raise DataError("The input holds no rows.")
-
-
-def _labels(batch: Batch, name: str, label_type: str | None) -> pl.Series:
-    y: Any = batch.y
-    labels = pl.Series(name, y.tolist(), pl.String) if y.dtype.kind in "OUT" else pl.Series(name, y)
-    if label_type == "number":
-        labels = labels.cast(pl.Float64)
-    return labels if batch.unlabelled is None else labels.scatter(np.flatnonzero(batch.unlabelled), None)

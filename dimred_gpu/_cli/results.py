@@ -8,7 +8,6 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from .._errors import ParameterError
 from .._estimators.pca import PCA
@@ -16,10 +15,13 @@ from .._estimators.regression import PCRegression
 from .._estimators.selector import FeatureSelector
 from .._storage import save
 from ..io._files import format_by_name
-from . import paths, writers
+from ..io._output import creating
+from ..io._write import write_columns
+from . import paths
 from .failures import naming_failures
 from .reports import ranking_of
 
+_TABLES = (".parquet", ".pq", ".csv", ".tsv", ".jsonl", ".csv.gz", ".tsv.gz")
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
 
@@ -32,7 +34,7 @@ def check(args: Namespace) -> None:
             "'dimred apply' then writes the reduced data."
         )
     if args.scores is not None:
-        paths.suffix_among(args.scores, writers.TABLES, "--scores")
+        paths.suffix_among(args.scores, _TABLES, "--scores")
     if args.plot is not None:
         paths.suffix_among(args.plot, _PICTURES, "--plot")
         if find_spec("matplotlib") is None:
@@ -56,7 +58,7 @@ def write(args: Namespace, model: Any) -> None:
             save(model, args.output, statistics=args.statistics is None)
     if args.scores is not None:
         ranks = np.arange(1, model.n_features_in_ + 1)
-        writers.write_table(args.scores, pl.DataFrame({**ranking_of(model), "rank": ranks, "kept": ranks <= model.k_}))
+        write_columns({**ranking_of(model), "rank": ranks, "kept": ranks <= model.k_}, args.scores)
     if args.plot is not None:
         _plot(model, args.plot)
 
@@ -77,7 +79,7 @@ def _plot(model: Any, path: str) -> None:
     else:
         axes = plot.scree(getattr(model, "pca_", model))
     try:
-        with writers.creating(path) as file:
+        with creating(path) as file:
             axes.figure.savefig(file, format=path.rpartition(".")[2].lower(), dpi=150, bbox_inches="tight")
     finally:
         pyplot.close(axes.figure)

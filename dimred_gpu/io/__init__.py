@@ -9,10 +9,12 @@ from ._formats import FORMATS
 if TYPE_CHECKING:
     from .._data.dataset import Dataset
     from ._read import read
+    from ._write import write
+    from ._writers.rows import Written
 
 # Imported on first use: model files and `dimred --help` need this package, but neither pyarrow nor NumPy.
-_MODULES = {"Dataset": ".._data.dataset", "read": "._read"}
-__all__ = ["FORMATS", "Dataset", "read"]
+_MODULES = {"Dataset": ".._data.dataset", "Written": "._writers.rows", "read": "._read", "write": "._write"}
+__all__ = ["FORMATS", "Dataset", "Written", "read", "write"]
 
 
 def __getattr__(name: str) -> object:

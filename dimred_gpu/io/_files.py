@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import glob
+import io
 import os
 import re
 import shutil
@@ -11,16 +12,18 @@ import stat
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
-from functools import cache, cached_property
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
 from importlib import import_module
 from lzma import LZMAError
-from typing import IO, TypeAlias
+from pathlib import Path
+from typing import IO, TextIO, TypeAlias
 from zipfile import BadZipFile
 
 from .._errors import DataError, Option, ParameterError
+from . import _urls
 
 PathName: TypeAlias = "str | os.PathLike[str]"
 
@@ -49,10 +52,17 @@ class File:
     stamp: str
     """Changes when the contents do."""
     is_folder: bool = False
+    origin: str | None = field(default=None, repr=False)
+    """The URL that `path` is a temporary copy of."""
 
     @classmethod
     def at(cls, path: PathName) -> File:
         """The file with exactly this path. Raises FileNotFoundError if there is none."""
+        if _urls.is_url(path := os.fspath(path)):
+            size, stamp, is_folder = _urls.status(path)
+            if not _urls.serves_ranges(path, size):
+                return _downloaded(path, stamp)
+            return cls(path, _urls.shown(path), size, stamp, is_folder)
         path = os.path.abspath(os.path.expanduser(path))
         status = os.stat(path)
         if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
@@ -89,22 +99,31 @@ class File:
             self.check_unchanged()
 
     def check_unchanged(self) -> None:
-        now = File.at(self.path)
-        if (now.size, now.stamp) != (self.size, self.stamp):
+        if _urls.is_url(self.path):
+            now = _urls.status(self.path)[:2]
+        else:
+            now = (status := os.stat(self.path)).st_size, str(status.st_mtime_ns)
+        if now != (self.size, self.stamp):
             raise DataError(f"{self} has changed since it was opened. Start again once nothing writes to it.")
 
     def entries(self) -> list[File]:
         """What a folder holds, in natural order, less hidden files and the litter of Spark, macOS and Windows."""
         with reading(self):
-            names = [name for name in os.listdir(self.path) if not _HIDDEN.match(name)]
-            return [File.at(os.path.join(self.path, name)) for name in sorted(names, key=natural_order)]
+            names = _urls.names_in(self.path) if _urls.is_url(self.path) else os.listdir(self.path)
+            visible = sorted((name for name in names if not _HIDDEN.match(name)), key=natural_order)
+            return [File.at(f"{self.path.rstrip('/')}/{name}") for name in visible]
 
     def beside(self, *names: str) -> File | None:
         """The first of these files, plain or gzipped, in the same folder as this one."""
-        paths = (os.path.join(os.path.dirname(self.path), name + end) for name in names for end in ("", ".gz"))
-        return next(map(File.at, filter(os.path.isfile, paths)), None)
+        for name in (name + end for name in names for end in ("", ".gz")):
+            # A link that is signed for one file gives no access to its neighbours.
+            with suppress(FileNotFoundError, PermissionError):
+                return File.at(_urls.sibling(self.origin or self.path, name))
+        return None
 
     def _open_stored(self) -> IO[bytes]:
+        if _urls.is_url(self.path):
+            return io.BufferedReader(_urls.RemoteBytes(self.path, self.size))
         return open(self.path, "rb")
 
 
@@ -140,12 +159,14 @@ def find_files(paths: PathName | Iterable[PathName]) -> list[File]:
 def _matches(pattern: str) -> list[File]:
     """A name that exists is never taken as a pattern."""
     if pattern == "-":
-        return [_copy_of(sys.stdin)]
-    pattern = os.path.expanduser(pattern)
-    paths = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
-    if not paths:
-        raise ParameterError(f"No file matches {pattern!r}.")
-    with reading(pattern):
+        return [_piped(sys.stdin)]
+    with reading(_urls.shown(pattern := os.path.expanduser(pattern))):
+        if _urls.is_url(pattern):
+            paths = [path for path in _urls.matches(pattern) if not _HIDDEN.match(os.path.basename(path))]
+        else:
+            paths = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
+        if not paths:
+            raise ParameterError(f"No file matches {_urls.shown(pattern)!r}.")
         return [File.at(path) for path in sorted(paths, key=natural_order)]
 
 
@@ -163,16 +184,24 @@ def _contents(folder: File) -> list[File]:
 
 
 @cache
-def _copy_of(stdin: IO[str]) -> File:
-    """Input is read more than once, so a pipe goes to a temporary file that lasts as long as the process."""
+def _piped(stdin: TextIO) -> File:
     if stdin.isatty():
         raise ParameterError("'-' names standard input, but nothing is piped in.")
+    return replace(_temporary(partial(shutil.copyfileobj, stdin.buffer)), name="standard input")
+
+
+@cache
+def _downloaded(url: str, stamp: str) -> File:
+    return replace(_temporary(partial(_urls.download, url)), name=_urls.shown(url), origin=url)
+
+
+def _temporary(fill: Callable[[IO[bytes]], None]) -> File:
+    """Input is read more than once, so what can only be streamed is copied to a file that lasts as long as we do."""
     descriptor, path = tempfile.mkstemp(prefix="dimred-")
-    atexit.register(os.unlink, path)
+    atexit.register(Path(path).unlink, missing_ok=True)
     with open(descriptor, "wb") as copy:
-        shutil.copyfileobj(stdin.buffer, copy)  # type: ignore[attr-defined]
-    file = File.at(path)
-    return File(path, "standard input", file.size, file.stamp)
+        fill(copy)
+    return File.at(path)
 
 
 @contextmanager

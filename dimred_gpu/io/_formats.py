@@ -15,6 +15,15 @@ MATRIX = "_matrix.plan_matrices"
 SVMLIGHT = "_svmlight.plan_svmlight"
 
 
+class Writer(NamedTuple):
+    function: str
+    """See `_writers`."""
+    keeps: bool = True
+    """Whether the format has a place for kept columns."""
+    is_text: bool = False
+    """If so, it is written front to back, and so can be compressed."""
+
+
 class Format(NamedTuple):
     """Functions are given as "module.function" within this package, so that only those in use are imported."""
 
@@ -23,7 +32,7 @@ class Format(NamedTuple):
     planner: str
     reader: str
     """`reader(file, options)` looks at one file, and returns what the planner takes a list of."""
-    writer: str | None = None
+    writer: Writer | None = None
     signature: bytes | None = None
     """A pattern for the first bytes that overrules the file's name."""
     first_line: bytes | None = None
@@ -36,21 +45,24 @@ _SVMLIGHT_LINE = (
     rb"[-+.,\deE]+([ \t]+(qid|\d+):[-+.\deE]+)+[ \t]*([#\r\n]|.{0,30}\Z)"
 )
 _TABLE_OF_FORMATS = (
-    Format("csv", (".csv",), TABLE, "_csv_dialect.open_csv"),
-    Format("tsv", (".tsv", ".tab"), TABLE, "_csv_dialect.open_tsv"),
-    Format("jsonl", (".jsonl", ".ndjson", ".json"), TABLE, "_jsonl.open_jsonl", first_line=_BOM + rb'\s*\{\s*"'),
-    Format("parquet", (".parquet", ".pq"), TABLE, "_parquet.open_parquet", signature=rb"PAR1[\x00-\x1f]"),
-    Format(
-        "svmlight", (".svm", ".svmlight", ".libsvm"), SVMLIGHT, "_svmlight.open_svmlight", None, None, _SVMLIGHT_LINE
-    ),
+    Format("csv", (".csv",), TABLE, "_csv_dialect.open_csv", Writer("_writers.tables.write_csv", is_text=True)),
+    Format("tsv", (".tsv", ".tab"), TABLE, "_csv_dialect.open_tsv", Writer("_writers.tables.write_tsv", is_text=True)),
+    Format("jsonl", (".jsonl", ".ndjson", ".json"), TABLE, "_jsonl.open_jsonl",
+           Writer("_writers.tables.write_jsonl", is_text=True), first_line=_BOM + rb'\s*\{\s*"'),
+    Format("parquet", (".parquet", ".pq"), TABLE, "_parquet.open_parquet",
+           Writer("_writers.tables.write_parquet"), signature=rb"PAR1[\x00-\x1f]"),
+    Format("svmlight", (".svm", ".svmlight", ".libsvm"), SVMLIGHT, "_svmlight.open_svmlight",
+           Writer("_writers.svmlight.write_svmlight", keeps=False, is_text=True), first_line=_SVMLIGHT_LINE),
     Format("mtx", (".mtx",), MATRIX, "_triples.open_mtx", signature=rb"(?i)" + _BOM + rb"%%MatrixMarket"),
     Format("uci", (), MATRIX, "_triples.open_uci"),
-    Format("npy", (".npy",), MATRIX, "_numpy.open_npy", signature=rb"\x93NUMPY"),
-    Format("npz", (".npz",), MATRIX, "_numpy.open_npz", signature=rb"PK\x03\x04"),
+    Format("npy", (".npy",), MATRIX, "_numpy.open_npy",
+           Writer("_writers.arrays.write_npy", keeps=False), signature=rb"\x93NUMPY"),
+    Format("npz", (".npz",), MATRIX, "_numpy.open_npz", Writer("_writers.arrays.write_npz"), signature=rb"PK\x03\x04"),
     Format("folders", (), TABLE, "_folders.open_folders"),
-)
+)  # fmt: skip
 BY_NAME = {format.name: format for format in _TABLE_OF_FORMATS}
 FORMATS = tuple(BY_NAME)
+WRITERS = {format.name: format.writer for format in _TABLE_OF_FORMATS if format.writer}
 
 
 def imported(reference: str) -> Callable[..., Any]:

@@ -1,0 +1,1 @@
+"""A function for each format that is written: `writer(stream, blocks of OutputRows, Writing) -> Written`."""
