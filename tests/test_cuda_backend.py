@@ -176,6 +176,40 @@ def test_subnormal_values_are_present(gpu):
     assert host(primitives.count_by_class(X, codes, 1, None, gpu.array(np.zeros(4)))).tolist() == [[1, 0, 0, 0]]
 
 
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_subnormal_values_keep_their_size(gpu, cuda_sparse, is_sparse):
+    values = (np.arange(-20, 20).reshape(10, 4) * 2.0**-140).astype(np.float32)
+    X = cuda_sparse.from_cupyx(gpu.sparse(values)) if is_sparse else gpu.array(values)
+    wide, M = values.astype(float), np.float32([[1], [2], [0], [-1]])
+    assert_array_equal(host(primitives.gram(X, None, None, np.float64).products), wide.T @ wide)
+    assert_array_equal(host(primitives.column_squares(X, None, None, np.float32).sums), wide.sum(axis=0))
+    assert_array_equal(host(primitives.to_dense(X, np.float64)), wide)
+    product = primitives.times(X, gpu.array(values[0]), gpu.array(M), gpu.array(values[1, :1]))
+    assert_array_equal(host(product), (wide - wide[0]) @ M - wide[1, 0])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_long_lines_among_empty_ones(gpu, cuda_sparse, seed):
+    rng = np.random.default_rng(seed)
+    shares = rng.choice([0, 0, 0, 0.002, 0.3, 0.9, 1], (40, 1))
+    values = rng.integers(1, 9, (40, 2000)) * (rng.random((40, 2000)) < shares).astype(float)
+    X = cuda_sparse.from_cupyx(gpu.sparse(values))
+    for k in (1, 16):
+        M, U = (rng.integers(-4, 5, (size, k)).astype(float) for size in (2000, 40))
+        assert_array_equal(host(primitives.times(X, None, gpu.array(M))), values @ M)
+        assert_array_equal(host(primitives.transposed_times(X, None, gpu.array(U))), values.T @ U)
+
+
+def test_the_arrays_of_one_value_come_back_together(gpu, cuda):
+    X = gpu.array(VALUES)
+    views = [np.s_[:3, :4], np.s_[::-9, 2], np.s_[:0], np.s_[2, 2], np.s_[:]]
+    fetched = places.to_host((None, [X[view] for view in views], X[:2, :5].copy().T))
+    for array, expected in zip(
+        [*fetched[1], fetched[2]], [*(VALUES[view] for view in views), VALUES[:2, :5].T], strict=True
+    ):
+        assert_array_equal(array, np.asarray(expected), strict=True)
+
+
 def test_a_solver_that_fails_raises(gpu):
     if not gpu.emulated:
         pytest.skip("no input is known to make cuSOLVER fail on every card")

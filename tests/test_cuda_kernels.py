@@ -65,8 +65,8 @@ def as_one_program(sources):
 
 def test_nvrtc_compiles_every_kernel(gpu, monkeypatch):
     launch = importlib.import_module("dimred_gpu._backend.cuda.launch")
-    kernels = importlib.import_module("dimred_gpu._backend.cuda.kernels")
-    counting = importlib.import_module("dimred_gpu._backend.cuda.counting")
+    modules = [module for name, module in sys.modules.items() if name.startswith("dimred_gpu._backend.cuda.")]
+    monkeypatch.setattr("dimred_gpu._backend.cuda.sparse._CHUNK", 4)
     sources, compiled = set(), launch._compiled
 
     def recording(*arguments):
@@ -85,13 +85,13 @@ def test_nvrtc_compiles_every_kernel(gpu, monkeypatch):
         ones, M = gpu.array(np.ones(60)) if extras else None, gpu.array(np.ones((60, 2), real))
         dense, _ = dense_matrix(rng, gpu, dtype, "C", (60, 60))
         sparse, _ = sparse_matrix(rng, gpu, dtype, f"csr repeated {index}", (60, 60))
-        for X, shift in [(dense, M[:, 0] if extras else None), (sparse, None)]:
+        for X, shift in [(dense, M[:, 0] if extras else None), (sparse, None), (sparse, M[:, 0])]:
             primitives.gram(X, shift, ones, real)
             primitives.gram_times(X, shift, M, M[0], ones)
             primitives.count_by_class(X, codes, 1, ones, ones)
             primitives.to_dense(primitives.take_rows(X, rows), real)
 
-    defined = {value.name for value in (vars(kernels) | vars(counting)).values() if isinstance(value, launch.Kernel)}
+    defined = {value.name for module in modules for value in vars(module).values() if isinstance(value, launch.Kernel)}
     assert {name for _, name in sources} == defined
     sizes = with_real_cupy(COMPILE, as_one_program(sorted(sources)))
     assert [int(size) > 0 for size in sizes] == [True, True]

@@ -147,12 +147,15 @@ def take_columns(X: Matrix, columns: Array, out: Array | None = None) -> Matrix:
 
 
 def to_dense(X: Matrix, dtype: DType) -> Array:
-    return _sparse(X).to_dense(by_row(X), dtype) if isinstance(X, Sparse) else portable.shifted(X, None, dtype)
+    return _sparse(X).to_dense(by_row(X), dtype) if isinstance(X, Sparse) else less_shift(X, None, dtype)
 
 
 def less_shift(X: Matrix, shift: Array | None, dtype: DType) -> Matrix:
     """Z itself, as sparse or dense as X."""
-    return _shifted_rows(X, shift) if isinstance(X, Sparse) else portable.shifted(X, shift, dtype)
+    if isinstance(X, Sparse):
+        return _shifted_rows(X, shift)
+    # CuPy's own conversion would flush subnormal values to zero.
+    return (places.cuda().dense.less_shift if place_of(X).on_gpu else portable.shifted)(X, shift, dtype)
 
 
 def slice_rows(X: Matrix, start: int, stop: int) -> Matrix:

@@ -89,7 +89,19 @@ def move(value: Value, place: Place) -> Value:
     """The value with its arrays at the place, copied only if they must be."""
     if place is HOST and type(value) is np.ndarray:
         return value
+    if place == HOST and isinstance(value, (tuple, list)) and "cupy" in sys.modules:
+        value = _downloaded(value)
     return map_arrays(lambda x: _move_array(x, place), value)
+
+
+def _downloaded(value: Value) -> Value:
+    """Each wait for a GPU leaves it idle, so the CuPy arrays of one value are fetched together."""
+    found: list[Array] = []
+    map_arrays(lambda x: found.append(x) if array_api_compat.is_cupy_array(x) else None, value)
+    if len(found) < 2:
+        return value
+    copies = iter(cuda().download_together(found))
+    return map_arrays(lambda x: next(copies) if array_api_compat.is_cupy_array(x) else x, value)
 
 
 def to_host(value: Value) -> Value:

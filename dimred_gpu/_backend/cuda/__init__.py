@@ -2,7 +2,7 @@
 
 from . import counting, dense, sparse
 from .devices import OutOfMemory, current_device, device_count, free_memory, release_memory, tuning, use_device
-from .transfer import download, from_tensor, prefetch, upload
+from .transfer import download, download_together, from_tensor, prefetch, upload
 
 __all__ = [
     "OutOfMemory",
@@ -11,6 +11,7 @@ __all__ = [
     "dense",
     "device_count",
     "download",
+    "download_together",
     "free_memory",
     "from_tensor",
     "prefetch",

@@ -24,30 +24,40 @@ def layout(matrix: Array) -> tuple[int, int] | None:
     return None
 
 
-def partial_products(A: Array, B: Array, count: int) -> Array:
-    """A @ B as `count` terms, each over an equal run of the inner dimension. A and B share a dtype."""
+def _multiply(A: Array, B: Array, terms: Array, keep: int) -> None:
+    """Set each term to A @ B, over its own equal run of the inner dimension, plus `keep` times itself."""
     A, B = (matrix if layout(matrix) else matrix.copy() for matrix in (A, B))
-    (rows, inner), columns = A.shape, B.shape[1]
-    run = inner // count
-    terms = cp.empty((count, rows, columns), A.dtype)
-    if terms.size == 0 or run == 0:
-        terms.fill(0)
-        return terms
-    A_layout, B_layout = layout(A), layout(B)
+    count, rows, columns = terms.shape
+    run, A_layout, B_layout = A.shape[1] // count, layout(A), layout(B)
+    if terms.size == 0:
+        return
     if A_layout is None or B_layout is None:
         raise ValueError("A matrix with 2^31 columns or more is too wide for cuBLAS.")
-    one, zero = np.ones(1, A.dtype), np.zeros(1, A.dtype)
+    factors = np.array([[1], [keep]], A.dtype)
     gemm = cublas.sgemmStridedBatched if A.dtype == np.float32 else cublas.dgemmStridedBatched
     # cuBLAS is column-major, so it is asked for Bᵀ Aᵀ.
     gemm(
         cp.cuda.device.get_cublas_handle(),
-        *(B_layout[0], A_layout[0], columns, rows, run, one.ctypes.data),
+        *(B_layout[0], A_layout[0], columns, rows, run, factors[0].ctypes.data),
         *(B.data.ptr, B_layout[1], run * B.strides[0] // B.itemsize * (count > 1)),
         *(A.data.ptr, A_layout[1], run * A.strides[1] // A.itemsize * (count > 1)),
-        *(zero.ctypes.data, terms.data.ptr, columns, rows * columns, count),
+        *(factors[1].ctypes.data, terms.data.ptr, columns, rows * columns, count),
     )
+
+
+def partial_products(A: Array, B: Array, count: int) -> Array:
+    """A @ B as `count` terms, each over an equal run of the inner dimension. A and B share a dtype."""
+    terms = cp.empty((count, len(A), B.shape[1]), A.dtype)
+    _multiply(A, B, terms, keep=0)
     return terms
 
 
-def product(A: Array, B: Array) -> Array:
-    return partial_products(A, B.astype(A.dtype, copy=False), 1)[0]
+def product(A: Array, B: Array, offset: Array | None = None, out: Array | None = None) -> Array:
+    """A @ B - offset."""
+    result = out if out is not None and out.flags.c_contiguous else cp.empty((len(A), B.shape[1]), A.dtype)
+    if offset is not None:
+        result[...] = offset
+    _multiply(A, B.astype(A.dtype, copy=False), result[None], keep=0 if offset is None else -1)
+    if out is not None and out is not result:
+        out[...] = result
+    return result

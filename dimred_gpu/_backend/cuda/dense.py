@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 import cupy as cp
 import cupyx
 import numpy as np
 
 from .. import portable
-from ..places import Array
+from ..places import Array, DType
 from ..portable import argsort, is_by_columns, take_columns, take_rows
 from ..protocol import Gram, rounding_of
 from . import blas, kernels
@@ -20,7 +19,7 @@ __all__ = ["argsort", "take_columns", "take_rows"]
 
 _TASKS = 2**18  # about as many threads as the largest cards hold
 _TILE_VALUES = 2**28  # keeps every operand of cuBLAS well within 32-bit indexing
-_RUN = 1024  # rows that cuBLAS adds one after another, before the sum moves to float64
+_RUN = 512  # rows that cuBLAS adds one after another, before the sum moves to float64
 _MOST_RUNS = 2**15
 _MOST_TERM_VALUES = 2**26
 _PANEL = 256  # columns; a wider Gram matrix is worked out above its diagonal only
@@ -45,13 +44,19 @@ def _shift_and_sum(X: Array, powers: int, **given: Array | None) -> list[Array]:
 
 
 def _shifted(
-    X: Array, shift: Array | None, dtype: Any, scales: Array | None = None, powers: int = 0, **given: Any
+    X: Array, shift: Array | None, dtype: DType, scales: Array | None = None, powers: int = 0, **given: Array | None
 ) -> list[Array]:
     """Z in a layout that cuBLAS reads, its rows scaled; then the sums of `_shift_and_sum`, unscaled."""
     if shift is None and scales is None and X.dtype == dtype and blas.layout(X):
         return [X, *(_shift_and_sum(X, powers, **given) if powers else [])]
     Z = cp.empty(X.shape, dtype, order="F" if is_by_columns(X) else "C")
     return [Z, *_shift_and_sum(X, powers, shift=shift, scales=scales, Z=Z, **given)]
+
+
+def less_shift(X: Array, shift: Array | None, dtype: DType) -> Array:
+    if X.ndim != 2 or X.size == 0 or dtype not in (np.float32, np.float64):
+        return portable.shifted(X, shift, dtype)
+    return _shifted(X, shift, dtype)[0]
 
 
 def _tiles(X: Array, weights: Array | None = None) -> Iterator[tuple[slice, Array | None]]:
@@ -77,7 +82,7 @@ def _add_transposed_times(total: Array, A: Array, B: Array) -> None:
         start = stop
 
 
-def _gram_dtype(X: Array, dtype: Any) -> Any:
+def _gram_dtype(X: Array, dtype: DType) -> DType:
     """Float64 wherever it costs about the same."""
     width = X.shape[1]
     cheap = X.size * width <= _SMALL_GRAM or (width >= _WIDE and tuning(X.device.id).float32_gain == 1)
@@ -90,7 +95,7 @@ def mirrored(matrix: Array) -> Array:
     return matrix
 
 
-def gram(X: Array, shift: Array | None, weights: Array | None, dtype: Any) -> Gram:
+def gram(X: Array, shift: Array | None, weights: Array | None, dtype: DType) -> Gram:
     width, dtype = X.shape[1], _gram_dtype(X, dtype)
     panel = _PANEL * max(1, width // (8 * _PANEL))
     sums, total = cp.zeros(width), cp.zeros((width, width))
@@ -102,27 +107,22 @@ def gram(X: Array, shift: Array | None, weights: Array | None, dtype: Any) -> Gr
             columns = slice(first, first + panel)
             _add_transposed_times(total[columns, first:], Z[:, columns], Z[:, first:])
         del Z  # before the next one is allocated
-    return Gram(sums, mirrored(total), rounding_of(dtype == np.float32, min(len(X), _RUN)))
+    runs, rows = len(X) // _RUN, min(len(X), _RUN)
+    return Gram(
+        sums, mirrored(total), rounding_of(True, rows) if dtype == np.float32 else rounding_of(False, rows + runs)
+    )
 
 
-def column_squares(X: Array, shift: Array | None, weights: Array | None, dtype: Any) -> Gram:
+def column_squares(X: Array, shift: Array | None, weights: Array | None, dtype: DType) -> Gram:
     sums, squares = _shift_and_sum(X, 2, shift=shift, weights=weights)
-    return Gram(sums, squares, rounding_of(False, min(len(X), _RUN)))
+    groups = task_grid(X)["groups"]
+    return Gram(sums, squares, rounding_of(False, len(X) // groups + groups))
 
 
 def times(X: Array, shift: Array | None, M: Array, offset: Array | None, out: Array | None) -> Array:
-    def product(part: slice) -> Array:
-        result = blas.product(_shifted(X[part], shift, M.dtype)[0], M)
-        if offset is not None:
-            result -= offset
-        return result
-
-    parts = [part for part, _ in _tiles(X)]
-    if out is None and len(parts) == 1:
-        return product(parts[0])
     out = cp.empty((len(X), M.shape[1]), M.dtype) if out is None else out
-    for part in parts:
-        out[part] = product(part)
+    for part, _ in _tiles(X):
+        blas.product(_shifted(X[part], shift, M.dtype)[0], M, offset, out[part])
     return out
 
 

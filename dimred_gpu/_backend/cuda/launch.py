@@ -31,6 +31,7 @@ _C_TYPES = {
     "u4": "unsigned",
     "u8": "unsigned long long",
     "f2": "Half",
+    "V2": "BFloat16",
     "f4": "float",
     "f8": "double",
 }
@@ -51,11 +52,41 @@ struct Half {  // decoded here, so that compiling needs no header from the toolk
     }
 };
 
+struct BFloat16 {
+    unsigned short bits;
+    __device__ operator float() const { return __int_as_float((unsigned)bits << 16); }
+};
+
+// CuPy compiles with subnormal floats flushed to zero. These keep them, as NumPy and cuBLAS do.
 template <class T> __device__ double exact(T value) { return value; }
-__device__ inline double exact(float value) {  // CuPy compiles with subnormal floats flushed to zero
-    const int bits = __float_as_int(value), fraction = bits & 0x7fffff;
-    if (bits & 0x7f800000 || !fraction) return value;
-    return (bits < 0 ? -fraction : fraction) * 1.401298464324817e-45;
+template <class T> __device__ T multiply_add(T a, T b, T c) { return a * b + c; }
+template <class To, class From> __device__ To as(From value) { return (To)value; }
+#ifdef __CUDA_ARCH__
+template <> __device__ inline double exact(float value) {
+    double wide;
+    asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(value));
+    return wide;
+}
+template <> __device__ inline double as<double>(float value) { return exact(value); }
+template <> __device__ inline float as<float>(double value) {
+    float narrow;
+    asm("cvt.rn.f32.f64 %0, %1;" : "=f"(narrow) : "d"(value));
+    return narrow;
+}
+template <> __device__ inline float multiply_add(float a, float b, float c) {
+    asm("fma.rn.f32 %0, %1, %2, %0;" : "+f"(c) : "f"(a), "f"(b));
+    return c;
+}
+#endif
+
+// The line of a sparse matrix that holds the value at this position, which is `first` or a later one.
+template <class T> __device__ i64 line_of(i64 position, const T* indptr, i64 first, i64 lines) {
+    for (int turn = 0; lines - first > 1; ++turn) {
+        const i64 probe = turn < 2 ? first : (first + lines - 1) / 2;  // it is usually this line or the next
+        if (indptr[probe + 1] > position) lines = probe + 1;
+        else first = probe + 1;
+    }
+    return first;
 }
 
 template <class T> __device__ void add(T* total, double amount) { atomicAdd(total, (T)amount); }

@@ -9,17 +9,16 @@ import cupyx.scipy.sparse
 import numpy as np
 
 from ..._errors import DataError
-from ..places import Array
+from ..places import Array, DType
 from ..portable import NotFinite, all_finite
 from ..protocol import Gram, rounding_of
-from ..sparse import Sparse, entries_less_shift
-from . import kernels
-from .dense import gram as dense_gram
-from .dense import mirrored, weigh
+from ..sparse import Sparse
+from . import dense, kernels
 from .devices import use_device
 from .launch import WARP
 from .tables import fill_table
 
+_CHUNK = 256  # stored values that a thread walks through in a product
 _DENSE_ENOUGH = 0.1  # share of stored values; cuBLAS does about 100 products for each atomic addition
 
 
@@ -31,7 +30,7 @@ def warp_per_line(X: Sparse) -> int:
     return WARP * (len(X.indptr) - 1)
 
 
-def _index_dtype(*sizes: int) -> Any:
+def _index_dtype(*sizes: int) -> DType:
     return np.int32 if max(sizes) < 2**31 else np.int64
 
 
@@ -104,53 +103,74 @@ def by_row(X: Sparse) -> Sparse:
 
 
 def less_shift(X: Sparse, shift: Array) -> Sparse:
-    values, rows, columns = entries_less_shift(X, shift)
-    # A value and its shift must cancel here, before any product is rounded.
-    X = without_repeats(_grouped(values, rows, columns, X.shape))
-    return _only(X._replace(data=X.data.astype(values.dtype, copy=False)), X.data)
+    on_host = shift.get()  # one wait; finding the columns on the card takes that and several launches
+    shifted = np.flatnonzero(on_host)
+    slots = np.full(X.shape[1], -1, np.int32)
+    slots[shifted] = np.arange(len(shifted))
+    stored = X.stored + X.shape[0] * len(shifted)
+    index = _index_dtype(stored, *X.shape)
+    indptr = X.indptr.astype(index, copy=False) + cp.arange(X.shape[0] + 1, dtype=index) * len(shifted)
+    Z = Sparse(cp.zeros(stored), cp.empty(stored, index), indptr, X.shape)
+    kernels.copy_less_shift(
+        warp_per_line(X),
+        **arrays_of(X),
+        shift=shift,
+        shifted=cp.asarray(shifted),
+        count=len(shifted),
+        slots=cp.asarray(slots),
+        new_data=Z.data,
+        new_indices=Z.indices,
+    )
+    return Z
 
 
-def to_dense(X: Sparse, dtype: Any) -> Array:
-    dense = cp.zeros(X.shape, np.float32 if dtype == np.float32 else np.float64)
-    kernels.add_to_dense(warp_per_line(X), **arrays_of(X), dense=dense)
-    return dense.astype(dtype, copy=False)
+def to_dense(X: Sparse, dtype: DType) -> Array:
+    values = cp.zeros(X.shape)  # an atomic addition in float32 would flush subnormal values to zero
+    kernels.add_to_dense(warp_per_line(X), **arrays_of(X), dense=values)
+    return dense.less_shift(values, None, dtype) if dtype == np.float32 else values.astype(dtype, copy=False)
 
 
 def _column_sums(X: Sparse, weights: Array | None, squared: bool = False) -> Array:
     return transposed_times(X, None if weights is None else weights[:, None], squared)[:, 0]
 
 
-def gram(X: Sparse, weights: Array | None, dtype: Any) -> Gram:
+def gram(X: Sparse, weights: Array | None, dtype: DType) -> Gram:
     n, width = X.shape
     if X.stored < _DENSE_ENOUGH * n * width:
         upper = fill_table(
             kernels.add_upper_gram,
-            warp_per_line(X),
+            X.stored,
             (width, width),
             np.float64,
             X.stored,
             **arrays_of(X),
             weights=weights,
             width=width,
+            lines=n,
         )
-        return Gram(_column_sums(X, weights), mirrored(upper), rounding_of(False, n))
+        return Gram(_column_sums(X, weights), dense.mirrored(upper), rounding_of(False, n))
     total, rows = cp.zeros((width, width)), max(width, X.stored // (2 * width))
     for start in range(0, n, rows):
         stop = min(start + rows, n)
         factors = None if weights is None else weights[start:stop]
-        total += dense_gram(to_dense(X.rows(start, stop), np.float64), None, factors, np.float64)[1]
+        total += dense.gram(to_dense(X.rows(start, stop), np.float64), None, factors, np.float64)[1]
     return Gram(_column_sums(X, weights), total, rounding_of(False, n))
 
 
-def column_squares(X: Sparse, weights: Array | None, dtype: Any) -> Gram:
+def column_squares(X: Sparse, weights: Array | None, dtype: DType) -> Gram:
     X = without_repeats(X)
     return Gram(_column_sums(X, weights), _column_sums(X, weights, squared=True), rounding_of(False, X.shape[0]))
 
 
 def times(X: Sparse, M: Array, offset: Array | None, out: Array | None) -> Array:
-    product = cp.empty((X.shape[0], M.shape[1]), M.dtype) if out is None else out
-    M = cp.ascontiguousarray(M)  # so that a stored value reads one cache line of it
-    kernels.sparse_times(product.size, **arrays_of(X), M=M, k=M.shape[1], offset=offset, product=product)
+    k = M.shape[1]
+    product = cp.empty((X.shape[0], k), M.dtype) if out is None else out
+    # M goes by rows, so that a stored value reads one cache line of it.
+    given = {**arrays_of(X), "M": cp.ascontiguousarray(M), "k": k, "chunk": _CHUNK, "chunks": None}
+    if X.shape[1] > 2 * _CHUNK:
+        given["chunks"] = chunks = cp.empty((X.stored // _CHUNK, k), M.dtype)
+        kernels.chunk_times(chunks.size, **given, lines=X.shape[0])
+    kernels.sparse_times(product.size, **given, offset=offset, product=product)
     return product
 
 
@@ -159,7 +179,7 @@ def transposed_times(X: Sparse, U: Array | None, squared: bool = False) -> Array
     lanes = max(1, WARP // max(1, k))
     return fill_table(
         kernels.add_transposed_times,
-        X.shape[0] * lanes * k,
+        -(-X.stored // _CHUNK) * lanes * k,
         (X.shape[1], k),
         np.float64,
         X.stored,
@@ -167,12 +187,15 @@ def transposed_times(X: Sparse, U: Array | None, squared: bool = False) -> Array
         U=U,
         k=k,
         lanes=lanes,
+        chunk=_CHUNK,
+        stored=X.stored,
+        lines=X.shape[0],
         squared=squared,
     )
 
 
 def gram_times(X: Sparse, M: Array, offset: Array, weights: Array | None) -> tuple[Array, Array]:
-    U, sums = weigh(times(X, M, offset, None), None, weights)
+    U, sums = dense.weigh(times(X, M, offset, None), None, weights)
     return sums, transposed_times(X, U)
 
 

@@ -112,6 +112,21 @@ def download(x: Array) -> np.ndarray:
         return x.get(order="A")
 
 
+def download_together(arrays: list[Array]) -> list[np.ndarray]:
+    """With one wait for all the small ones. Only a copy to pinned memory can be queued without waiting."""
+    if len({x.device.id for x in arrays}) > 1:
+        return [download(x) for x in arrays]
+    with use_device(arrays[0].device.id):
+        pinned = [_start_download(x) if 0 < x.nbytes <= _PIECE_BYTES else None for x in arrays]
+        cp.cuda.get_current_stream().synchronize()
+    return [download(x) if copy is None else copy.copy("A") for x, copy in zip(arrays, pinned, strict=True)]
+
+
+def _start_download(x: Array) -> np.ndarray:
+    order = "F" if x.flags.f_contiguous and not x.flags.c_contiguous else "C"
+    return x.get(out=cupyx.empty_pinned(x.shape, x.dtype, order), blocking=False)
+
+
 def from_tensor(tensor: Any) -> Array:
     with use_device(tensor.device.index):
         return cp.from_dlpack(tensor)

@@ -80,8 +80,11 @@ class ndarray:
         with np.errstate(all="ignore"):
             self._values[unwrap(index, host_allowed=True)] = unwrap(value)
 
-    def get(self, stream=None, order="C"):
-        return self._values.copy(order)
+    def get(self, stream=None, order="C", out=None, blocking=True):
+        if out is None:
+            return self._values.copy(order)
+        np.copyto(out, self._values, casting="no")
+        return out
 
     def set(self, arr, stream=None):
         if (arr.shape, arr.dtype) != (self.shape, self.dtype) or not self.flags.forc:
