@@ -19,7 +19,7 @@ LARGE_JOB = {
         compiled: {"_NEVER_BELOW": 0, "_WORTH_LOADING": 0, "VALUES_PER_THREAD": 16},
         cpu.counting: {"VALUES_PER_THREAD": 16},
         cpu.dense: {"VALUES_PER_THREAD": 16, "_PANEL": 16, "_MOST_ROWS": 64},
-        cpu.sparse: {"_KERNEL_VALUES": 0, "_KERNEL_PAIRS": 0, "_FLOAT32_ROWS": 64, "VALUES_PER_THREAD": 16},
+        cpu.sparse: {"_KERNEL_VALUES": 0, "_KERNEL_PAIRS": 0, "VALUES_PER_THREAD": 16},
     },
     "cupy": {
         "cuda.dense": {"_SMALL_GRAM": 0, "_RUN": 16, "_PANEL": 16, "_TILE_VALUES": 2**12, "_MOST_RUNS": 5},

@@ -19,6 +19,7 @@ _TILE_BYTES = 2**21
 _NARROW_TILE_BYTES = 2**20
 _MOST_ROWS = 4096  # added up in float32 before the sum moves to float64
 _BLAS_CHAIN = 512  # BLAS starts a new sum after at most about this many rows
+_SUM_CHAIN = 128  # for column sums, whose error adds to that of the products once the mean is taken out
 _PANEL = 512  # columns; beyond two of these, threads share one Gram matrix
 
 
@@ -77,13 +78,24 @@ def _runs(tile: np.ndarray, rows: int) -> Iterator[np.ndarray]:
         yield tile[None, whole:]
 
 
-def _add_column_sums(sums: np.ndarray, tile: np.ndarray, ones: np.ndarray) -> None:
+def _add_products(total: np.ndarray, A: np.ndarray, B: np.ndarray, chain: int = _BLAS_CHAIN) -> None:
+    """Add Aᵀ B. For narrow operands BLAS would add all the rows in one chain, which drifts on repeated values."""
+    if A.dtype == np.float64 or len(A) <= chain:
+        total += A.T @ B
+        return
+    for left, right in zip(_runs(A, chain), _runs(B, chain), strict=True):
+        total += (left.mT @ right).sum(axis=0, dtype=float)
+
+
+def _add_column_sums(sums: np.ndarray, tile: np.ndarray, weights: np.ndarray | None = None) -> None:
     width = len(sums)
-    for runs in _runs(tile, len(ones)):
-        if width < 64 and runs.shape[1] % 16 == 0 and runs.flags.c_contiguous:
-            runs = runs.reshape(len(runs), -1, 16 * width)  # BLAS is slow on narrow rows
-        parts = (ones[: runs.shape[1]] @ runs).reshape(-1, width)
-        sums += parts[0] if len(parts) == 1 else parts.sum(axis=0, dtype=float)
+    if weights is None and width < 64 and len(tile) % 16 == 0 and len(tile) > 256 and tile.flags.c_contiguous:
+        joined = np.zeros(16 * width)  # BLAS is slow on narrow rows
+        _add_column_sums(joined, tile.reshape(-1, 16 * width))
+        sums += joined.reshape(16, width).sum(axis=0)
+    else:
+        factors = np.ones(len(tile), tile.dtype) if weights is None else weights.astype(tile.dtype)
+        _add_products(sums[None], factors[:, None], tile, _SUM_CHAIN)
 
 
 def _weighted_tiles(
@@ -96,12 +108,9 @@ def _weighted_tiles(
     sums: np.ndarray,
 ) -> Iterator[np.ndarray]:
     """Tiles of X - shift times the roots of the weights; their weighted sums are added to `sums`."""
-    ones = np.ones(min(rows, _MOST_ROWS, span[1] - span[0]), dtype)
     for part, tile in _tiles(X, shift, dtype, span, rows, copy=weights is not None):
-        if weights is None:
-            _add_column_sums(sums, tile, ones)
-        else:
-            sums += weights[part].astype(dtype) @ tile
+        _add_column_sums(sums, tile, None if weights is None else weights[part])
+        if weights is not None:
             tile *= np.sqrt(weights[part]).astype(dtype)[:, None]
         yield tile
 
@@ -170,7 +179,7 @@ def _gram_by_panels(
 
 def column_squares(X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dtype: Any) -> Gram:
     # einsum adds row after row, so float32 tiles must be short to stay accurate.
-    rows = min(128 if dtype == np.float32 else _MOST_ROWS, _tile_rows(X, dtype, least=16))
+    rows = min(_SUM_CHAIN if dtype == np.float32 else _MOST_ROWS, _tile_rows(X, dtype, least=16))
 
     def work(*span: Any) -> tuple[np.ndarray, np.ndarray]:
         sums, squares = np.zeros((2, X.shape[1]))
@@ -178,7 +187,8 @@ def column_squares(X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray 
             squares += np.einsum("ij,ij->j", tile, tile)
         return sums, squares
 
-    return Gram(*add_up(share_out(work, len(X), _threads_worth(X))), rounding=rounding_of(dtype == np.float32))
+    sums, squares = add_up(share_out(work, len(X), _threads_worth(X)))
+    return Gram(sums, squares, rounding_of(dtype == np.float32, _SUM_CHAIN + 32))  # weights add a few roundings
 
 
 def times(
@@ -205,7 +215,7 @@ def transposed_times(X: np.ndarray, shift: np.ndarray | None, U: np.ndarray) -> 
     def work(*span: Any) -> np.ndarray:
         total = np.zeros((U.shape[1], X.shape[1]))
         for part, tile in _tiles(X, shift, U.dtype, span, rows):
-            total += U[part].T @ tile
+            _add_products(total, U[part], tile)
         return total
 
     return add_up(share_out(work, len(X), min(_threads_worth(X, U.shape[1]), len(X) / U.shape[1]))).T
@@ -223,8 +233,8 @@ def gram_times(
             U -= offset
             if weights is not None:
                 U *= weights[part, None]
-            sums += U.sum(axis=0)
-            total += U.T @ tile
+            _add_column_sums(sums, U)
+            _add_products(total, U, tile)
         return sums, total
 
     sums, total = add_up(share_out(work, len(X), _threads_worth(X, M.shape[1])))

@@ -23,7 +23,6 @@ Result = TypeVar("Result")
 _LINE_COST = 12  # in stored values: the end of a row is a mispredicted branch
 _KERNEL_VALUES = 2**18
 _KERNEL_PAIRS = 2**25
-_FLOAT32_ROWS = 8192  # added up before the sum moves to float64
 
 
 @lru_cache(maxsize=16)
@@ -143,50 +142,38 @@ def times(X: Sparse, M: np.ndarray, offset: np.ndarray | None, out: np.ndarray |
     return result
 
 
-def _working_dtype(X: Sparse, dtype: Any) -> Any:
-    """Each run of rows in float32 costs a pass over the result. Where that would dominate, float64 is cheaper."""
-    is_thin = X.stored / X.shape[0] * _FLOAT32_ROWS < X.shape[1] and X.shape[0] > 4 * _FLOAT32_ROWS
-    return np.float64 if is_thin else dtype
-
-
-def _sum_over_rows(X: Sparse, dtype: Any, product: Callable[[int, int], np.ndarray]) -> np.ndarray:
-    rows = _FLOAT32_ROWS if dtype == np.float32 else X.shape[0]
-
-    def work(start: int, stop: int) -> np.ndarray:
-        total = product(start, min(start + rows, stop)).astype(float, copy=False)
-        for first in range(start + rows, stop, rows):
-            total += product(first, min(first + rows, stop))
-        return total
-
-    return add_up(share_by_values(X, work, X.stored / X.shape[1]))
+def _sum_over_rows(X: Sparse, product: Callable[[int, int], np.ndarray]) -> np.ndarray:
+    return add_up(share_by_values(X, product, X.stored / X.shape[1]))
 
 
 def transposed_times(X: Sparse, U: np.ndarray) -> np.ndarray:
-    U = np.ascontiguousarray(U, _working_dtype(X, U.dtype))
-    return _sum_over_rows(X, U.dtype, lambda first, last: _cast(X.rows(first, last).T, U.dtype) @ U[first:last])
+    """In float64, since SciPy adds up a whole column in one chain."""
+    U = np.ascontiguousarray(U, float)
+    return _sum_over_rows(X, lambda start, stop: _cast(X.rows(start, stop).T, float) @ U[start:stop])
 
 
 def gram_times(
     X: Sparse, M: np.ndarray, offset: np.ndarray, weights: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     if M.shape[1] != LANES or X.stored < _KERNEL_VALUES or not can_compile():
-        U = times(X, M, offset, None)
+        X = X._replace(data=X.data.astype(float, copy=False))
+        U = times(X, M.astype(float, copy=False), offset, None)
         if weights is not None:
             U *= weights[:, None]
-        return dense.transposed_times(U, None, np.ones((len(U), 1), U.dtype))[:, 0], transposed_times(X, U)
+        return np.ones(len(U)) @ U, transposed_times(X, U)
 
     from .kernels import add_gram_times
 
-    dtype = _working_dtype(X, M.dtype)
-    aligned, offset = _aligned_zeros(M.shape, dtype), np.ascontiguousarray(offset, dtype)
+    aligned, offset = _aligned_zeros(M.shape, M.dtype), np.ascontiguousarray(offset)
     aligned[:] = M
 
-    def product(first: int, last: int) -> np.ndarray:
-        out, part = _aligned_zeros((len(M) + 1, LANES), dtype), None if weights is None else weights[first:last]
-        add_gram_times(X.data, X.indices, X.indptr[first : last + 1], aligned, offset, part, out)
-        return out
+    def product(start: int, stop: int) -> np.ndarray:
+        recent, total = (_aligned_zeros((len(M) + 1, LANES), dtype) for dtype in (M.dtype, float))
+        part = None if weights is None else weights[start:stop]
+        add_gram_times(X.data, X.indices, X.indptr[start : stop + 1], aligned, offset, part, recent, total)
+        return add_up([total, recent])
 
-    total = _sum_over_rows(X, dtype, product)
+    total = _sum_over_rows(X, product)
     return total[-1], total[:-1]
 
 
