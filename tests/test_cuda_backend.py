@@ -72,7 +72,7 @@ def test_tensors_share_their_memory(gpu, cuda):
     if not gpu.emulated and not torch.cuda.is_available():
         pytest.skip("torch was built without CUDA")
     tensor = torch.ones(3, device="cpu" if gpu.emulated else "cuda")
-    assert cuda.from_tensor(tensor).data.ptr == tensor.data_ptr()
+    assert cuda.from_dlpack(tensor, 0).data.ptr == tensor.data_ptr()
 
 
 def test_prefetch_uploads_only_the_matrix_and_weights(gpu, cuda):

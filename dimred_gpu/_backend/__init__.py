@@ -17,7 +17,25 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from . import counting, cpu, places, portable, sparse
-from .places import HOST, Array, DType, Place, beside, is_array, move, namespace, place_of, to_host, working_on
+from .places import (
+    HOST,
+    Array,
+    DType,
+    Place,
+    beside,
+    computable,
+    finish_writing,
+    has_foreign_dtype,
+    is_array,
+    may_share_memory,
+    move,
+    namespace,
+    place_of,
+    to_host,
+    with_dtype_of,
+    working_on,
+    writable_view,
+)
 from .portable import NotFinite, all_finite
 from .protocol import Backend, DenseForms, Gram, SparseForms
 from .sparse import Sparse
@@ -36,14 +54,20 @@ __all__ = [
     "Tuning",
     "all_finite",
     "beside",
+    "computable",
+    "finish_writing",
+    "has_foreign_dtype",
     "is_array",
+    "may_share_memory",
     "move",
     "namespace",
     "own_threads",
     "place_of",
     "threads_for",
     "to_host",
+    "with_dtype_of",
     "working_on",
+    "writable_view",
 ]
 
 Matrix: TypeAlias = Any  # Array or Sparse

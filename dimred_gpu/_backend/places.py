@@ -1,4 +1,7 @@
-"""Where an array lives, and moving arrays between places."""
+"""Where an array lives, and moving arrays between places.
+
+Arrays of torch and JAX are guests: they are computed on as the NumPy or CuPy arrays that share their memory.
+"""
 
 from __future__ import annotations
 
@@ -11,11 +14,14 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import array_api_compat
 import numpy as np
 
+from .._errors import DataError
+
 # Each library has its own classes for these, and the array API standard publishes no types yet.
 Array: TypeAlias = Any
 DType: TypeAlias = Any
 Value = TypeVar("Value")
 
+_GUESTS = ("torch", "jax")
 _PLAIN = (type(None), int, float, str, np.generic)
 
 
@@ -27,14 +33,16 @@ class Place(NamedTuple):
 
     @property
     def on_gpu(self) -> bool:
-        return self.library == "cupy" or (self.library == "torch" and self.device.type == "cuda")
+        return self.for_computing.library == "cupy"
 
     @property
     def for_computing(self) -> Place:
-        """Tensors are computed on as the NumPy or CuPy arrays that share their memory."""
-        if self.library != "torch":
-            return self
-        return Place("cupy", self.device.index) if self.on_gpu else HOST
+        if self.library == "torch":
+            return Place("cupy", self.device.index) if self.device.type == "cuda" else HOST
+        if self.library == "jax":
+            is_cuda = self.device is not None and str(self.device).startswith("cuda")
+            return Place("cupy", self.device.local_hardware_id) if is_cuda else HOST
+        return self
 
     @property
     def name(self) -> str:
@@ -69,6 +77,10 @@ def place_of(x: Any) -> Place:
         return Place("cupy", x.device.id)
     if array_api_compat.is_torch_array(x):
         return Place("torch", x.device)
+    if array_api_compat.is_jax_array(x):
+        if isinstance(x, sys.modules["jax"].core.Tracer):
+            raise DataError("A traced JAX array has no values yet. Call the model outside jit, grad and vmap.")
+        return Place("jax", x.device if len(x.devices()) == 1 else None)  # shards are gathered on the host
     return Place(namespace(x).__name__, array_api_compat.device(x))
 
 
@@ -116,10 +128,12 @@ def _move_array(x: Array, place: Place) -> Array:
     origin = place_of(x)
     if origin == place or (origin == HOST and x.dtype.kind not in "biuf"):  # names stay on the host
         return x
-    if origin.library == "torch":
-        return _move_array(_from_tensor(x), place)
+    if origin.library in _GUESTS:
+        return _move_array(_from_guest(x, origin), place)
     if place.library == "torch":
-        return _to_tensor(_move_array(x, place.for_computing), place)
+        return _to_torch(_move_array(x, place.for_computing), place)
+    if place.library == "jax":
+        return _to_jax(x, place)
     if origin.library == "cupy":
         x = cuda().download(x)
     elif origin != HOST:
@@ -136,16 +150,92 @@ def _default_device(place: Place) -> Any:
     return importlib.import_module(place.library).__array_namespace_info__().default_device()
 
 
-def _from_tensor(tensor: Any) -> Array:
-    tensor = tensor.detach()
-    if tensor.dtype == sys.modules["torch"].bfloat16:
-        tensor = tensor.float()
-    return cuda().from_tensor(tensor) if tensor.is_cuda else tensor.cpu().numpy()
+def has_foreign_dtype(x: Array) -> bool:
+    """Whether the numbers are of a short type that NumPy itself lacks, such as bfloat16. Float32 holds them all."""
+    if isinstance(x.dtype, np.dtype):
+        return x.dtype.type.__module__ == "ml_dtypes"
+    return array_api_compat.is_torch_array(x) and str(x.dtype).startswith(("torch.bfloat", "torch.float8"))
 
 
-def _to_tensor(x: Array, place: Place) -> Any:
+def computable(x: Array) -> Array:
+    """The array where, and in a dtype in which, it can be computed on."""
+    place = place_of(x)
+    if place.library in _GUESTS:
+        return _from_guest(x, place)
+    if not has_foreign_dtype(x):
+        return x
+    return cuda().widened(x) if place.on_gpu else x.astype(np.float32)
+
+
+def with_dtype_of(values: Array, x: Any) -> Array:
+    """Undo the widening by `computable`, for values that were only copied from x."""
+    if not is_array(x) or not has_foreign_dtype(x):
+        return values
+    with working_on(place_of(values)):
+        return namespace(values).astype(values, x.dtype)
+
+
+def _from_guest(x: Array, origin: Place) -> Array:
+    is_tensor = origin.library == "torch"
+    x = x.detach() if is_tensor else x
+    if has_foreign_dtype(x):
+        x = x.float() if is_tensor else x.astype(np.float32)
+    if not origin.on_gpu:
+        return x.cpu().numpy() if is_tensor else np.asarray(x)
+    try:
+        return cuda().from_dlpack(x, origin.for_computing.device)
+    except ImportError as error:
+        raise DataError(
+            "An array on a GPU needs CuPy, which could not be imported. Install the extra 'cuda12' or 'cuda13', "
+            "whichever matches your driver, or move the array to the CPU."
+        ) from error
+
+
+def _to_torch(x: Array, place: Place) -> Any:
     torch = importlib.import_module("torch")
     if place.on_gpu:
         return torch.from_dlpack(x)
     shareable = x.flags.writeable and min(x.strides, default=0) >= 0
     return torch.from_numpy(x if shareable else x.copy()).to(place.device)
+
+
+def _to_jax(x: Array, place: Place) -> Array:
+    """Outside its 64-bit mode JAX would round 64-bit values, so those stay in a NumPy array."""
+    jax = importlib.import_module("jax")
+    dtype = jax.dtypes.canonicalize_dtype(x.dtype)
+    if dtype != x.dtype:
+        x = to_host(x)
+        if dtype.kind == "f" or (x.astype(dtype) != x).any():
+            return x
+        x = x.astype(dtype)
+    if place.on_gpu and place_of(x) == place.for_computing:
+        with working_on(place):
+            return jax.dlpack.from_dlpack(x if x.flags.c_contiguous else x.copy())
+    return jax.device_put(to_host(x), place.device)
+
+
+def writable_view(x: Array) -> Array | None:
+    """The array to compute into, so that x changes; None if x is immutable or would be reached through a copy."""
+    place = place_of(x)
+    if place.library == "jax" or has_foreign_dtype(x) or (place.library == "torch" and not (x.is_cpu or x.is_cuda)):
+        return None
+    view = computable(x)
+    return None if isinstance(view, np.ndarray) and not view.flags.writeable else view
+
+
+def finish_writing(view: Array, x: Array) -> None:
+    """Once the `writable_view` of x is filled, make the work that x's own library queues next wait for it."""
+    place = place_of(x)
+    if place.library == "torch" and place.on_gpu:
+        with working_on(place):
+            _to_torch(view, place)  # the DLPack exchange makes torch's current stream wait for CuPy's
+
+
+def may_share_memory(a: Array, b: Array) -> bool:
+    """For two `computable` arrays. It may say yes for views that only interleave."""
+    place = place_of(a)
+    if place != place_of(b):
+        return False
+    return bool(
+        np.may_share_memory(a, b) if place == HOST else cuda().may_share_memory(a, b) if place.on_gpu else a is b
+    )

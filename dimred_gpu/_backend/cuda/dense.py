@@ -13,7 +13,7 @@ from ..places import Array, DType
 from ..portable import argsort, is_by_columns, take_columns, take_rows
 from ..protocol import Gram, rounding_of
 from . import blas, kernels
-from .devices import tuning
+from .devices import tuning, use_device
 
 __all__ = ["argsort", "take_columns", "take_rows"]
 
@@ -57,6 +57,16 @@ def less_shift(X: Array, shift: Array | None, dtype: DType) -> Array:
     if X.ndim != 2 or X.size == 0 or dtype not in (np.float32, np.float64):
         return portable.shifted(X, shift, dtype)
     return _shifted(X, shift, dtype)[0]
+
+
+def widened(x: Array) -> Array:
+    """As float32, whose upper half a bfloat16 is."""
+    if x.dtype.name != "bfloat16":
+        return x.astype(np.float32)
+    with use_device(x.device.id):
+        bits = x.view(np.uint16).astype(np.uint32)
+        bits <<= 16
+    return bits.view(np.float32)
 
 
 def _tiles(X: Array, weights: Array | None = None) -> Iterator[tuple[slice, Array | None]]:

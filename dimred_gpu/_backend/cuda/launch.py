@@ -31,7 +31,6 @@ _C_TYPES = {
     "u4": "unsigned",
     "u8": "unsigned long long",
     "f2": "Half",
-    "V2": "BFloat16",
     "f4": "float",
     "f8": "double",
 }
@@ -50,11 +49,6 @@ struct Half {  // decoded here, so that compiling needs no header from the toolk
             : __int_as_float((exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13);
         return bits >> 15 ? -size : size;
     }
-};
-
-struct BFloat16 {
-    unsigned short bits;
-    __device__ operator float() const { return __int_as_float((unsigned)bits << 16); }
 };
 
 // CuPy compiles with subnormal floats flushed to zero. These keep them, as NumPy and cuBLAS do.

@@ -127,6 +127,6 @@ def _start_download(x: Array) -> np.ndarray:
     return x.get(out=cupyx.empty_pinned(x.shape, x.dtype, order), blocking=False)
 
 
-def from_tensor(tensor: Any) -> Array:
-    with use_device(tensor.device.index):
-        return cp.from_dlpack(tensor)
+def from_dlpack(x: Array, device: int) -> Array:
+    with use_device(device):
+        return cp.from_dlpack(x)

@@ -44,6 +44,10 @@ def from_dlpack(array):
     return _adopt(_np.from_dlpack(array))
 
 
+def may_share_memory(a, b):
+    return _np.may_share_memory(_unwrap(a), _unwrap(b))
+
+
 def bincount(x, weights=None, minlength=None):
     counts = _np.bincount(_unwrap(x), _unwrap(weights), minlength or 0)
     return _adopt(counts if x.size else counts.astype(_np.intp))  # integers, even with weights
