@@ -79,3 +79,23 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
         builder.call(function, [builder.bitcast(item, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))])
 
     return types.void(array, position), emit
+
+
+@intrinsic
+def load_bytes(_: Any, data: Any, position: Any) -> Any:
+    """Eight bytes from any position of a uint8 array, as a little-endian uint64."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = _address(context, builder, signature, arguments, cgutils.int8_t)
+        return builder.load(builder.bitcast(first, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(data, position), emit
+
+
+@intrinsic
+def store_bytes(_: Any, data: Any, position: Any, eight: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        first = _address(context, builder, signature, arguments, cgutils.int8_t)
+        builder.store(arguments[2], builder.bitcast(first, ir.IntType(64).as_pointer()), align=1)
+
+    return types.void(data, position, types.uint64), emit
