@@ -1,50 +1,60 @@
+import multiprocessing
 import pickle
 import random
+import subprocess
 import sys
+import unicodedata
+from collections import Counter
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
-from dimred_gpu._errors import DataError, ParameterError
-from dimred_gpu._text import documents, tokens
-from dimred_gpu._text.bag_of_words import BagOfWords
-from dimred_gpu._text.vocabulary import positions, union
+from dimred_gpu import BagOfWords, DataError, ParameterError
+from dimred_gpu._text import counting, documents, vocabulary
 
 TEXTS = ["The cat sat on the mat.", "", "A dog, a CAT and\tthe dog's bone", "x y z", "cat"]
-FRAGMENTS = [
-    *[
-        "the",
-        "of",
-        "ab",
-        "Ab",
-        "x",
-        "_",
-        "7",
-        "½",
-        "ΟΔΟΣ",
-        "Σ",
-        "İ",
-        "ı",
-        "ß",
-        "ǅ",
-        "e\u0301",
-        "中文",
-        "हिंदी",
-    ],
-    *[" ", " ", " ", " ", "  ", "\n", "\0", "'", ".", ":", "-", "\xa0", "\xad", "😀", "\ud800", "\ua7cb"],
-]
+LETTERS = ["the", "of", "ab", "Ab", "x", "_", "7", "½", "ΟΔΟΣ", "Σ", "ı", "ß", "ǅ", "É", "Ⱥ", "Жук", "한글", "𐐀", "™"]
+GAPS = [" ", " ", " ", " ", "  ", "\n", "\0", "'", ".", ":", "-", "\xa0", "\xad", "😀", "❤\ufe0f", "\ud800", "\ua7cb"]
+COMMON = [*LETTERS, "abcdefghijklmnopq", *GAPS]
+# Where the words are not CountVectorizer's: marks, decomposed letters and scripts without spaces.
+SPECIAL = ["İ", "e\u0301", "\u0323", "\u212b", "\u1112\u1161", "हिंदी", "中", "文字", "𠀀", "カ\u3099", "น้ำ", "๓"]
 
 
-def random_texts(seed, n):
+def random_texts(seed, n, fragments=COMMON):
     rng = random.Random(seed)
-    return ["".join(rng.choices(FRAGMENTS, k=rng.randrange(30))) for _ in range(n)]
+    return ["".join(rng.choices(fragments, k=rng.randrange(30))) for _ in range(n)]
+
+
+def take_route(route, monkeypatch):
+    for module in (counting, vocabulary):
+        monkeypatch.setattr(module, "worth_loading", lambda size: route != "python")
+    if route == "compiled in pieces":
+        monkeypatch.setattr(documents, "SLICE_BYTES", 100)
+        monkeypatch.setattr(documents, "CHUNK_BYTES", 3000)
+        monkeypatch.setattr(documents, "_STEP", 3)
+
+
+@pytest.fixture(params=["python", "compiled", "compiled in pieces"])
+def route(request, monkeypatch):
+    take_route(request.param, monkeypatch)
+
+
+def with_first_rules(**options):
+    return BagOfWords._from_fields(BagOfWords(**options)._fields() | {"word_rules": 1})
+
+
+def terms_of(text, **options):
+    bag = BagOfWords(**options)
+    counts = bag.fit_transform([text]).toarray()[0]
+    return Counter(dict(zip(bag.get_feature_names_out(), counts, strict=True)))
 
 
 def assert_same_counts(ours, theirs):
@@ -52,8 +62,9 @@ def assert_same_counts(ours, theirs):
     assert (ours != theirs).nnz == 0
 
 
-def assert_like_count_vectorizer(texts, **options):
-    ours, theirs = BagOfWords(**options), CountVectorizer(**options)
+def assert_like_count_vectorizer(texts, make=BagOfWords, **options):
+    ours = make(**options)
+    theirs = CountVectorizer(**options | ({"token_pattern": None} if "tokenizer" in options else {}))
     assert_same_counts(ours.fit_transform(texts), theirs.fit_transform(texts))
     assert ours.vocabulary_ == theirs.vocabulary_
     assert list(ours.get_feature_names_out()) == list(theirs.get_feature_names_out())
@@ -72,30 +83,156 @@ def assert_like_count_vectorizer(texts, **options):
         {"ngram_range": (3, 40)},
         {"min_df": 2, "max_df": 0.1},
         {"min_df": 0.02, "max_df": 9},
+        {"max_df": 1},
+        {"max_features": 50, "max_df": 0.1},
+        {"max_features": 20, "binary": True},
         {"vocabulary": ["the", "never", "ab", "οδος"]},
         {"vocabulary": {"of": 1, "the": 0}},
         {"vocabulary": {"the", "of", "ab"}},
+        {"strip_accents": "unicode"},
+        {"strip_accents": "ascii", "lowercase": False},
+        {"strip_accents": str.swapcase},
+        {"token_pattern": r"[^ ]+", "ngram_range": (1, 2)},
+        {"token_pattern": r"(\w)\w"},
+        {"tokenizer": str.split, "stop_words": ["the"]},
+        {"analyzer": "char", "ngram_range": (1, 3)},
+        {"analyzer": "char_wb", "ngram_range": (2, 5)},
+        {"analyzer": str.split},
     ],
     ids=str,
 )
-@pytest.mark.parametrize("chunk_bytes", [2000, 1 << 24])
-def test_matches_count_vectorizer(options, chunk_bytes, monkeypatch):
-    monkeypatch.setattr(documents, "CHUNK_BYTES", chunk_bytes)
-    monkeypatch.setattr(tokens, "_SLICE_BYTES", chunk_bytes // 4)
+def test_matches_count_vectorizer(options, route):
     ours, theirs = assert_like_count_vectorizer(random_texts(0, 150), **options)
     unseen = random_texts(1, 40)
     assert_same_counts(ours.transform(unseen), theirs.transform(unseen))
     assert clone(ours).fit(random_texts(0, 150)).vocabulary_ == theirs.vocabulary_
 
 
-def test_every_character_of_unicode():
-    characters = [chr(code) for code in range(sys.maxunicode + 1)]
-    texts = ["".join(f"a{c}-" for c in characters[i : i + 999]) for i in range(0, len(characters), 999)]
-    assert_like_count_vectorizer(texts)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"sublinear_tf": True, "ngram_range": (1, 2), "min_df": 2},
+        {"binary": True, "max_features": 30},
+        {"vocabulary": ["the", "never", "ab"]},
+    ],
+    ids=str,
+)
+def test_matches_tfidf_vectorizer(options, route):
+    ours, theirs = BagOfWords(tfidf=True, **options), TfidfVectorizer(**options)
+    with pytest.raises(NotFittedError):
+        ours.transform(TEXTS)
+    texts, unseen = random_texts(0, 150), random_texts(1, 40)
+    np.testing.assert_allclose(ours.fit_transform(texts).toarray(), theirs.fit_transform(texts).toarray(), rtol=1e-14)
+    np.testing.assert_allclose(clone(ours).fit(iter(texts)).idf_, theirs.idf_, rtol=1e-15)
+    again = BagOfWords._from_fields(ours._fields())
+    np.testing.assert_allclose(again.transform(unseen).toarray(), theirs.transform(unseen).toarray(), rtol=1e-14)
 
 
-def test_real_messages(data_dir):
-    assert_like_count_vectorizer((data_dir / "sms/SMSSpamCollection").read_text("utf-8").split("\n"))
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"n_features": 7},
+        {"n_features": 2**31 - 1, "ngram_range": (1, 2)},
+        {"n_features": 100, "binary": True, "stop_words": "english"},
+    ],
+    ids=str,
+)
+def test_matches_hashing_vectorizer(options, route):
+    texts = random_texts(0, 150)
+    ours = BagOfWords(**options).transform(texts)
+    theirs = HashingVectorizer(alternate_sign=False, norm=None, **options).transform(texts)
+    assert ours.shape == theirs.shape
+    ours.sort_indices()
+    for name in ("data", "indices", "indptr"):
+        np.testing.assert_array_equal(getattr(ours, name), getattr(theirs, name))
+
+
+def test_hashed_tfidf(route):
+    texts, ours = random_texts(0, 150), BagOfWords(n_features=300, tfidf=True)
+    theirs = make_pipeline(HashingVectorizer(n_features=300, alternate_sign=False, norm=None), TfidfTransformer())
+    np.testing.assert_allclose(ours.fit_transform(texts).toarray(), theirs.fit_transform(texts).toarray(), rtol=1e-14)
+    assert not hasattr(ours, "vocabulary_")
+    assert ours.get_feature_names_out()[[0, -1]].tolist() == ["hash0", "hash299"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("हिन्दी भाषा बहुत अच्छी है।", "हिन्दी भाषा बहुत अच्छी है"),
+        ("Re\u0301sume\u0301 résumé e\u0301 \u0301ab", "résumé résumé ab"),
+        ("كَتَبَ שָׁלוֹם", unicodedata.normalize("NFC", "كَتَبَ שָׁלוֹם")),
+        ("这部电影，好！iPhone手机2台", "这部 部电 电影 好 iphone 手机 台"),
+        ("東京タワーへ", "東京 京タ タワ ワー ーへ"),
+        ("น้ำดี ๒๕", "น้ำ ำดี ๒๕"),
+        ("한국어 \u1112\u1161\u11ab\u1100\u1173\u11af", "한국어 한글"),
+        ("❤\ufe0flove 1\ufe0f\u20e3", "love"),
+    ],
+)
+def test_words_of_any_script(text, words, route):
+    assert terms_of(text) == Counter(words.split())
+
+
+def test_documents_that_are_already_split():
+    assert_like_count_vectorizer([text.split() for text in TEXTS], analyzer=list)
+
+
+def test_stop_words_and_given_terms_match_in_either_composition():
+    assert terms_of("café noir", stop_words=["cafe\u0301"]) == {"noir": 1}
+    assert terms_of("café noir", vocabulary=["cafe\u0301"]) == {"café": 1}
+
+
+@pytest.mark.parametrize("options", [{}, {"lowercase": False, "ngram_range": (1, 2)}, {"strip_accents": "unicode"}])
+@pytest.mark.parametrize("route", ["compiled", "compiled in pieces"])
+def test_both_routes_give_the_same_arrays(options, route, monkeypatch):
+    texts, results = random_texts(2, 600, COMMON + SPECIAL * 2), []
+    for name in ("python", route):
+        take_route(name, monkeypatch)
+        X = (bag := BagOfWords(**options)).fit_transform(texts)
+        results.append((bag.vocabulary_, X.data.tolist(), X.indices.tolist(), X.indptr.tolist()))
+    assert results[0] == results[1]
+
+
+def test_the_first_rules_are_count_vectorizers_for_all_text(route):
+    assert_like_count_vectorizer(random_texts(3, 150, COMMON + SPECIAL), with_first_rules)
+
+
+def test_every_character_of_unicode(monkeypatch):
+    """Each has a document to itself, since one that Python must prepare takes its whole document there."""
+    codes = [code for code in range(sys.maxunicode + 1) if unicodedata.category(chr(code)) not in ("Cn", "Co")]
+    texts = [f"a{code:c}{code:c}" for code in [*codes, 0x378, 0x2FFFF, 0x40000, sys.maxunicode]]
+    take_route("python", monkeypatch)
+    expected = BagOfWords(n_features=2**20).transform(texts)
+    take_route("compiled", monkeypatch)
+    assert_same_counts(BagOfWords(n_features=2**20).transform(texts), expected)
+    assert_like_count_vectorizer(texts, with_first_rules)
+
+
+def test_a_small_job_loads_neither_a_compiler_nor_a_table_engine():
+    code = (
+        "import sys; from dimred_gpu import BagOfWords; BagOfWords(tfidf=True).fit_transform(['é 中文 cat'] * 5000);"
+        "assert not {'numba', 'polars'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_in_a_forked_child(monkeypatch):
+    take_route("compiled in pieces", monkeypatch)
+    texts, bag = random_texts(0, 150), BagOfWords()
+    expected = bag.fit_transform(texts)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: assert_same_counts(bag.transform(texts), expected)
+    )
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
+
+
+def test_real_messages(data_dir, route):
+    lines = (data_dir / "sms/SMSSpamCollection").read_text("utf-8").split("\n")
+    assert_like_count_vectorizer([line for line in lines if "鈥" not in line and "〨" not in line])
 
 
 @pytest.mark.parametrize(
@@ -106,17 +243,21 @@ def test_real_messages(data_dir):
         np.array,
         pd.Series,
         pl.Series,
+        pa.array,
+        lambda texts: pa.chunked_array([texts[:1], [], texts[1:]], pa.large_string()),
+        lambda texts: pa.array(["cut off", *texts])[1:],
+        lambda texts: pa.array(texts).dictionary_encode(),
         lambda texts: pl.Series(texts, dtype=pl.Categorical),
         lambda texts: [text.encode() for text in texts],
     ],
 )
-def test_containers(container):
+def test_containers(container, route):
     assert_same_counts(BagOfWords().fit_transform(container(TEXTS)), CountVectorizer().fit_transform(TEXTS))
 
 
 @pytest.mark.parametrize("ngram_range", [(1, 1), (1, 2)])
 @pytest.mark.parametrize("texts", [[], [""], ["? !", "zebra"]])
-def test_documents_without_known_words(texts, ngram_range):
+def test_documents_without_known_words(texts, ngram_range, route):
     model = BagOfWords(ngram_range=ngram_range).fit(TEXTS)
     X = model.transform(texts)
     assert (X.shape, X.nnz) == ((len(texts), len(model.vocabulary_)), 0)
@@ -129,13 +270,15 @@ def test_documents_without_known_words(texts, ngram_range):
         (["ok", None], "Document 1 is None"),
         (pd.Series(["ok", np.nan]), "Document 1 is nan"),
         (pl.Series(["ok", None]), "Document 1 is None"),
+        (pa.array(["ok", None]), "Document 1 is None"),
+        (pa.array([b"caf\xe9 noir"]).view(pa.string()), "not UTF-8"),
         (pd.DataFrame({"text": TEXTS}), "Pick the column"),
         ([b"\xff"], "not UTF-8"),
         (["a", ""], "vocabulary is empty"),
         (3, "not int"),
     ],
 )
-def test_bad_documents(texts, message):
+def test_bad_documents(texts, message, route):
     with pytest.raises(DataError, match=message):
         BagOfWords().fit(texts)
 
@@ -153,6 +296,17 @@ def test_bad_documents(texts, message):
         {"vocabulary": []},
         {"vocabulary": ["cat", "cat"]},
         {"vocabulary": {"cat": 1}},
+        {"max_features": 0},
+        {"sublinear_tf": True},
+        {"n_features": 2**31},
+        {"min_df": 2, "n_features": 8},
+        {"analyzer": "letters"},
+        {"stop_words": "english", "analyzer": "char"},
+        {"ngram_range": (1, 2), "analyzer": str.split},
+        {"token_pattern": "("},
+        {"token_pattern": "(a)(b)"},
+        {"token_pattern": "a", "tokenizer": str.split},
+        {"strip_accents": True},
     ],
     ids=str,
 )
@@ -173,22 +327,17 @@ def test_scikit_learn_conventions():
     assert BagOfWords().fit(TEXTS).fit(["only this"]).vocabulary_ == {"only": 0, "this": 1}
 
 
-def test_a_block_names_its_own_columns_until_fitted():
-    texts = pl.Series(["bb aa bb", None, "cc AA"])
-    unfitted = BagOfWords(min_df=2)
-    X, words = unfitted.count_block(texts)
-    assert dict(zip(words, X.toarray().T.tolist(), strict=True)) == {
-        "aa": [1, 0, 1],
-        "bb": [2, 0, 0],
-        "cc": [0, 0, 1],
-    }
-    X, words = unfitted.fitted_to(["cc", "zz", "bb"]).count_block(texts)
-    assert (X.toarray().tolist(), words) == ([[0, 0, 2], [0, 0, 0], [1, 0, 0]], None)
+def test_a_batch_names_its_own_columns_until_fitted(route):
+    texts = pa.array(["bb aa bb", None, "cc AA"] * 40)
+    unfitted = BagOfWords(min_df=50)
+    X, words = unfitted.count_texts(texts)
+    columns = dict(zip(words.to_list(), X.toarray().T.tolist(), strict=True))
+    assert columns == {"aa": [1, 0, 1] * 40, "bb": [2, 0, 0] * 40, "cc": [0, 0, 1] * 40}
+    X, words = unfitted.fitted_to(["cc", "zz", "bb"]).count_texts(texts)
+    assert (X.toarray().tolist(), words) == ([[0, 0, 2], [0, 0, 0], [1, 0, 0]] * 40, None)
     assert not hasattr(unfitted, "vocabulary_")
 
 
-def test_vocabularies_merge_in_place():
-    first, second = pl.Series(["b", "a"]), pl.Series(["d", "a", "c"])
-    words, places = union(first, second)
-    assert (words.to_list(), places.tolist()) == (["b", "a", "d", "c"], [2, 1, 3])
-    assert positions(second, first).tolist() == [-1, 1, -1]
+def test_a_model_file_holds_no_code():
+    with pytest.raises(ParameterError, match="tokenizer is a function"):
+        BagOfWords(tokenizer=str.split).fit(TEXTS)._fields()

@@ -4,6 +4,7 @@ import random
 import numpy as np
 import pytest
 
+from dimred_gpu._text import vocabulary
 from dimred_gpu._text.vocabulary import Vocabulary
 
 
@@ -12,8 +13,10 @@ def random_words(rng, n):
     return list(dict.fromkeys("".join(rng.choices(letters, k=rng.randrange(6))) for _ in range(n)))
 
 
-@pytest.mark.parametrize("n", [0, 1, 30, 2000])
-def test_a_vocabulary_acts_as_a_list_of_its_words(n):
+@pytest.mark.parametrize("n", [0, 1, 30, 2000, 40000])
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_a_vocabulary_acts_as_a_list_of_its_words(n, is_compiled, monkeypatch):
+    monkeypatch.setattr(vocabulary, "worth_loading", lambda size: is_compiled)
     rng = random.Random(n)
     first, second = random_words(rng, n), random_words(rng, 300)
     ours = pickle.loads(pickle.dumps(Vocabulary.from_arrays(*Vocabulary.of(first).to_arrays())))

@@ -1,13 +1,25 @@
-"""Matching words against a vocabulary."""
+"""Millions of words, held and matched without a Python string for each."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import pairwise, repeat
+from functools import cached_property
+from itertools import repeat
+from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 from scipy.sparse import csr_array
+
+from .._backend.cpu.compiled import worth_loading
+from .documents import Utf8
+from .rows import CountRows
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from .._backend.cpu.word_table import WordTable
+
+WORK_PER_WORD = 4  # Python takes as long to match a word as to count this many bytes of text
 
 
 class Vocabulary:
@@ -18,9 +30,7 @@ class Vocabulary:
 
     @classmethod
     def of(cls, strings: Iterable[str]) -> Vocabulary:
-        encoded = [string.encode(errors="surrogatepass") for string in strings]
-        offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-        return cls(np.frombuffer(b"".join(encoded), np.uint8), offsets)
+        return cls(*Utf8.of(list(strings)))
 
     @classmethod
     def from_arrays(cls, data: np.ndarray, offsets: np.ndarray) -> Vocabulary:
@@ -37,78 +47,96 @@ class Vocabulary:
         """The bytes, and where each word starts in them, with their length last."""
         return self._data, self._offsets
 
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray, np.ndarray]]:
+        return Vocabulary, self.to_arrays()
+
     def __len__(self) -> int:
         return len(self._offsets) - 1
+
+    def __sizeof__(self) -> int:
+        return self.nbytes
+
+    def matches(self, other: Vocabulary) -> bool:
+        """Whether the other has the same words in the same order."""
+        return self is other or all(map(np.array_equal, self.to_arrays(), other.to_arrays()))
 
     @property
     def nbytes(self) -> int:
         return self._data.nbytes + self._offsets.nbytes
 
     def to_list(self) -> list[str]:
-        return [word.decode(errors="surrogatepass") for word in self._encoded()]
+        return Utf8(self._data, self._offsets).decoded()
+
+    @cached_property
+    def as_dict(self) -> dict[str, int]:
+        return dict(zip(self.to_list(), range(len(self)), strict=True))
+
+    @cached_property
+    def table(self) -> WordTable:
+        """The compiled counterpart of `as_dict`."""
+        from .._backend.cpu.word_table import WordTable
+
+        table = WordTable(len(self))
+        table.add(*self._spans())
+        return table
 
     def take(self, indices: np.ndarray) -> Vocabulary:
-        starts = self._offsets[:-1][indices]
-        lengths = self._offsets[1:][indices] - starts
-        offsets = np.concatenate([[0], np.cumsum(lengths)])
-        return Vocabulary(self._data[np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])], offsets)
+        starts = self._offsets[:-1].take(indices)
+        lengths = self._offsets[1:].take(indices) - starts
+        offsets = np.append(0, np.cumsum(lengths))
+        if not worth_loading(len(starts)):
+            return Vocabulary(self._data[np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])], offsets)
+        from .._backend.cpu.word_table import joined, padded
+
+        return Vocabulary(joined(padded(self._data), starts, offsets)[: offsets[-1]], offsets)
 
     def sorted_order(self) -> np.ndarray:
         """The indices that put the words in the order of Python's `sorted`."""
-        return np.array(sorted(range(len(self)), key=self._encoded().__getitem__), np.int64)
+        if not worth_loading(WORK_PER_WORD * len(self)):
+            return np.array(sorted(range(len(self)), key=self.to_list().__getitem__), np.int64)
+        from .._backend.cpu.word_table import padded, sorted_order
+
+        return sorted_order(padded(self._data), np.require(self._offsets, requirements="W"))
 
     def positions(self, words: Vocabulary) -> np.ndarray:
-        """Where each of `words` stands in this vocabulary, or -1."""
-        known = {word: position for position, word in enumerate(self._encoded())}
-        return np.fromiter(map(known.get, words._encoded(), repeat(-1)), np.int64, len(words))
+        """Where each of `words` stands in this vocabulary, or -1. It keeps an index for later calls."""
+        if worth_loading(WORK_PER_WORD * (len(self) + len(words))):
+            return self.table.find(*words._spans()).astype(np.int64)
+        return np.fromiter(map(self.as_dict.get, words.to_list(), repeat(-1)), np.int64, len(words))
 
     def union(self, other: Vocabulary) -> tuple[Vocabulary, np.ndarray]:
         """These words, then the other's new ones; and where each of the other's words is in that."""
-        found = self.positions(other)
+        # The index is made for a copy, so that it is freed, and of the smaller side, which is usually one batch's.
+        if len(self) <= len(other):
+            found = Vocabulary(*self.to_arrays()).positions(other)
+        else:
+            places = Vocabulary(*other.to_arrays()).positions(self)
+            found, shared = np.full(len(other), -1), np.flatnonzero(places >= 0)
+            found[places[shared]] = shared
         new = np.flatnonzero(found < 0)
         if not len(new):
             return self, found
         found[new] = len(self) + np.arange(len(new))
-        data, offsets = other.take(new).to_arrays()
+        data, offsets = (other if len(new) == len(other) else other.take(new)).to_arrays()
         offsets = np.concatenate([self._offsets, offsets[1:] + len(self._data)])
         return Vocabulary(np.concatenate([self._data, data]), offsets), found
 
-    def _encoded(self) -> list[bytes]:
-        data = self._data.tobytes()
-        return [data[start:stop] for start, stop in pairwise(self._offsets.tolist())]
+    def _spans(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        from .._backend.cpu.word_table import padded
 
-
-def positions(words: pl.Series, vocabulary: pl.Series) -> np.ndarray:
-    """Where each word stands in a vocabulary of distinct words, or -1."""
-    known = vocabulary.cast(pl.String).to_frame("word").lazy().with_row_index("known")
-    asked = words.cast(pl.String).to_frame("word").lazy().with_row_index("asked")
-    # An unordered inner join hashes only the smaller side, usually one block's words.
-    matches = asked.join(known, on="word").select("asked", "known").collect(engine="in-memory")
-    found = np.full(len(words), -1, dtype=np.int64)
-    found[matches["asked"].to_numpy()] = matches["known"].to_numpy()
-    return found
-
-
-def union(first: pl.Series, second: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    """First's words, then second's new ones; and where each of second's words is in that."""
-    found = positions(second, first)
-    new = np.flatnonzero(found < 0)
-    if not len(new):
-        return first, found
-    found[new] = len(first) + np.arange(len(new))
-    return pl.concat([first.cast(pl.String), compacted(second.gather(new))], rechunk=True), found
-
-
-def compacted(words: pl.Series) -> pl.Series:
-    """A copy that does not keep alive the whole buffer that its long words were cut from."""
-    return words.cast(pl.String) + ""
+        offsets = np.require(self._offsets, requirements="W")  # or Numba would compile a second form
+        return padded(self._data), offsets[:-1], offsets[1:]
 
 
 def moved(X: csr_array, targets: np.ndarray, width: int) -> csr_array:
     """X with column j moved to targets[j], or dropped where that is -1."""
-    indices = targets.astype(X.indices.dtype)[X.indices]
-    data, starts = X.data, X.indptr
-    if len(targets) and targets.min() < 0:
-        kept = np.flatnonzero(indices >= 0)
-        data, indices, starts = data[kept], indices[kept], np.searchsorted(kept, starts).astype(starts.dtype)
-    return csr_array((data, indices, starts), shape=(X.shape[0], width))
+    return CountRows.of(X).moved(targets).matrix(width)
+
+
+def positions(words: pl.Series, vocabulary: pl.Series) -> np.ndarray:
+    return Vocabulary.of(vocabulary.cast(str).to_list()).positions(Vocabulary.of(words.cast(str).to_list()))
+
+
+def union(first: pl.Series, second: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    words, found = Vocabulary.of(first.to_list()).union(Vocabulary.of(second.to_list()))
+    return type(first)(words.to_list(), dtype=first.dtype), found
