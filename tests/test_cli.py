@@ -90,6 +90,19 @@ def test_pca_keeps_95_percent(table):
     assert result["explained_variance"] == pytest.approx(expected.explained_variance_)
 
 
+def test_a_column_whose_units_make_the_first_component_is_named(table):
+    assert facts("pca", table, "--columns", "a,b,c,d")["notices"] == []
+    saved(measurements().assign(b=lambda frame: frame.b * 1000), "grams.csv")
+    for flags in (("--label", "price"), ("--target", "price")):
+        (notice,) = facts("pca", "grams.csv", *flags)["notices"]
+        assert "'b'" in notice
+        assert "--standardize" in notice
+        assert facts("pca", "grams.csv", *flags, "--standardize")["notices"] == []
+    # Uncorrelated columns of one scale also give a first component of one column, for which units are not to blame.
+    saved(pd.DataFrame({"a": [1.1, -1.1, 1.1, -1.1], "b": [1, 1, -1, -1]}), "alike.csv")
+    assert facts("pca", "alike.csv")["notices"] == []
+
+
 def test_pca_of_text():
     expected = PCA(3, svd_solver="full").fit(CountVectorizer().fit_transform(pd.read_csv(REVIEWS).text).toarray())
     result = facts("pca", REVIEWS, "--text", "text", "-k", 3)
@@ -216,9 +229,18 @@ def test_merge_of_tables():
         ("pca table.csv -o absent/m", "no folder"),
         ("pca table.csv -o .", "not a regular file"),
         ("pca -o table.csv reviews.csv", "like a data file"),
-        ("pca -o matrix.npz table.csv", "like a data file"),
+        ("pca -o matrix.npz table.csv", "does not hold a model"),
         ("pca table.csv -o symbolic", "overwrite the input"),
         ("pca table.csv --plot hard.png", "overwrite the input"),
+        ("pca table.csv --plot biplt=p.png", "biplot"),
+        ("pca table.csv --plot predicted=p.png", "The plots of a PCA are scree"),
+        ("pca table.csv --keep a", "--reduced"),
+        ("pca table.csv --dtype float32", "--reduced"),
+        ("pca table.csv --no-statistics", "-o"),
+        ("pca table.csv --reduced out.npy --keep a", "no place for --keep"),
+        ("pca table.csv --reduced table.csv", "overwrite the input"),
+        ("pca table.csv --loadings l.npy", ".csv"),
+        ("pca table.csv --reduced - --loadings -", "both name"),
         ("pca table.csv --plot p.doc", ".png"),
         ("pca table.csv -o p.png --plot ./p.png", "both name"),
         ("pca table.csv --checkpoint reviews.csv", "is a file"),

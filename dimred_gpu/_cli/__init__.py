@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
 
-from . import arguments, terminal
+from . import arguments, outputs, terminal
 from .failures import explained, in_flags, noting_signals
 from .startup import importing_quickly
 
@@ -25,6 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             _run(args, owns_process=argv is None)
         except SystemExit as stop:
             return int(stop.code or 0)
+        except BrokenPipeError:  # as after `-o - | head`
+            terminal.discard(sys.stdout)
         except BaseException as error:
             if signals or isinstance(error, KeyboardInterrupt):  # libraries turn an interrupt into their own errors
                 terminal.say("interrupted")
@@ -39,6 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(args: Namespace, owns_process: bool) -> None:
     with terminal.noting_warnings(args.quiet, partial(in_flags, args=args)) as notices:
+        outputs.check_names(args)
         if args.workers:
             from .clusters import preload_workers
 
@@ -46,7 +49,7 @@ def _run(args: Namespace, owns_process: bool) -> None:
         with importing_quickly() if owns_process else nullcontext():
             module = importlib.import_module(f"{__name__}.{arguments.COMMANDS[args.command].module}")
         report = getattr(module, args.command)(args)
-    if args.json:
-        terminal.print_lines([json.dumps({**report.facts, "notices": notices}, default=str)])
-    elif not args.quiet:
-        terminal.print_lines(report.lines)
+    lines = [json.dumps({**report.facts, "notices": notices}, default=str)] if args.json else report.lines
+    if args.json or not args.quiet:
+        is_taken = any(output.path == "-" for output in outputs.named_in(args))
+        terminal.print_lines(lines, sys.stderr if is_taken else sys.stdout)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from .. import __version__
 from .._errors import Option
-from ..io._formats import FORMATS
+from ..io._formats import FORMATS, WRITERS
 from . import values
 from .flags import Flag, as_typed, choice, switch
 from .terminal import safe
@@ -22,6 +22,25 @@ CRITERIA = (
     "document_frequency",
 )  # fmt: skip
 _SOLVERS = ("auto", "covariance_eigh", "gram_eigh", "lanczos", "full")
+
+
+class Plot(NamedTuple):
+    function: str
+    models: Sequence[str]
+    shows_rows: bool = False
+    names_features: bool = False
+
+
+_REGRESSIONS = ("PCRegression", "PLSRegression")
+PLOTS = {
+    "scree": Plot("scree", ("PCA", "PCRegression")),
+    "loadings": Plot("loadings", ("PCA", *_REGRESSIONS), names_features=True),
+    "biplot": Plot("biplot", ("PCA", "PCRegression"), shows_rows=True, names_features=True),
+    "coefficients": Plot("coefficients", _REGRESSIONS, names_features=True),
+    "predicted": Plot("predicted", _REGRESSIONS, shows_rows=True),
+    "cv": Plot("cv_curve", ("FeatureSelector", *_REGRESSIONS)),
+    "scores": Plot("scores", ("FeatureSelector",), names_features=True),
+}
 
 # fmt: off
 # For `io.read`.
@@ -81,12 +100,20 @@ CHOOSING_K = (
 # For the command itself.
 _LABEL = Flag("--label", "COL", "a column that is no feature, and that apply carries along")
 _TARGET = Flag("--target", "COL", "regress this column on the components")
-_MODEL_FILE = (
-    Flag("--output", "MODEL", "save the model", short="-o"),
-    switch("--no-statistics", "save a small model, which can be applied but not merged", "statistics", False),
+NO_STATISTICS = switch("--no-statistics", "save a small model, which cannot be merged", "statistics", False)
+_MODEL_FILE = (Flag("--output", "MODEL", "save the model", short="-o"), NO_STATISTICS)
+_SCORES = Flag("--scores", "FILE", "write every feature's score to .csv, .tsv, .jsonl or .parquet")
+_LOADINGS = Flag("--loadings", "FILE", "write every feature's signed loadings or coefficients to such a table")
+_PLOT = Flag("--plot", "[KIND=]FILE", f"draw to .png, .svg or .pdf; may be repeated. KIND is {', '.join(PLOTS)}",
+             values.plot(PLOTS))
+_ROWS = "a file such as out.parquet, a folder/ for a file per input, a URL, or - for standard output"
+KEEP = Flag("--keep", "COLS", "columns to carry along, as in id,date; the first names the rows in plots", values.names)
+WRITING_ROWS = (
+    choice("--output-format", WRITERS, f"overrule the output's name: {', '.join(WRITERS)}"),
+    choice("--dtype", ["float16", "float32", "float64"], "the type of the reduced values"),
+    switch("--no-label", "carry no label along"),
 )
-_SCORES = Flag("--scores", "FILE", "write every feature's score to .csv, .tsv or .parquet")
-_PLOT = Flag("--plot", "FILE", "draw the result to .png, .svg or .pdf")
+_REDUCED = (Flag("--reduced", "FILE", f"write the reduced rows too, to {_ROWS}"), KEEP, *WRITING_ROWS)
 _RUNNING = (
     Flag("--device", "NAME", "auto (default), cpu, cuda or cuda:N", values.device),
     Flag("--memory", "SIZE", "working memory, such as 2GB, shared among --workers", values.size, keyword="max_memory"),
@@ -100,7 +127,7 @@ _PRINTING = (
     switch("--quiet", "print no progress, notices or table", short="-q"),
 )
 _DEFAULTS = {"device": "auto", "top": 10}
-_EXCLUSIVE = (("text", "columns"), ("label", "target"), ("label", "no_label"), ("workers", "scheduler"))
+_EXCLUSIVE = (("text", "columns"), ("label", "target"), ("workers", "scheduler"))
 
 
 class Command(NamedTuple):
@@ -115,33 +142,32 @@ COMMANDS = {
                       "rank words or columns by what they say of a class", {
         "ranking": (replace(_LABEL, help="the classes; for a matrix, a file of them"),
                     *SELECTOR),
-        "writing": (*_MODEL_FILE, _SCORES, _PLOT),
+        "writing": (*_MODEL_FILE, _SCORES, _PLOT, *_REDUCED),
         "reading": READING, "words": WORDS, "running": _RUNNING, "printing": (_TOP, *_PRINTING),
     }),
     "pca": Command("fitting", "FILES...", "find principal components, or regress a target on them", {
         "components": (*COMPONENTS, *PCA, _LABEL),
         "regression": (_TARGET, CV, *CHOOSING_K),
-        "writing": (*_MODEL_FILE, _PLOT),
+        "writing": (*_MODEL_FILE, _LOADINGS, _PLOT, *_REDUCED),
         "reading": READING, "words": WORDS, "running": _RUNNING, "printing": (_TOP, *_PRINTING),
     }),
     "apply": Command("applying", "MODEL FILES... -o FILE",
                      "reduce files with a model, one output row for each input row", {
         "writing": (
-            Flag("--output", "FILE", "ends in .parquet, .csv, .tsv, .npy, .npz or .svm", short="-o"),
-            Flag("--keep", "COLS", "columns to carry along, as in id,date", values.names),
+            Flag("--output", "FILE", _ROWS, short="-o"),
             replace(_LABEL, help="the label to carry along (default: the model's, if the files have it)"),
-            switch("--no-label", "carry no label along"),
+            KEEP, *WRITING_ROWS, _PLOT,
         ),
         "reading": READING, "running": _RUNNING, "printing": _PRINTING,
     }),
     "merge": Command("models", "MODELS... -o MODEL", "join models into the model of all their rows, or change k", {
         "merging": (Flag("-k", "K", "a count, a share, all, knee or mle (default: the first model's)",
                          values.k_or("all", "knee", "mle")),),
-        "writing": (*_MODEL_FILE, _SCORES, _PLOT),
+        "writing": (*_MODEL_FILE, _SCORES, _LOADINGS, _PLOT),
         "printing": (_TOP, *_PRINTING),
     }),
     "show": Command("models", "MODEL", "describe a saved model", {
-        "writing": (_SCORES, _PLOT), "printing": (_TOP, *_PRINTING),
+        "writing": (_SCORES, _LOADINGS, _PLOT), "printing": (_TOP, *_PRINTING),
     }),
 }
 # fmt: on
@@ -150,7 +176,11 @@ FLAGS = [flag for command in COMMANDS.values() for group in command.groups.value
 _POSITIONALS: dict[str, dict[str, Any]] = {
     "MODEL": {"dest": "model", "help": "a saved model"},
     "MODELS...": {"dest": "models", "nargs": "+", "help": "saved models of one kind; the first one's options hold"},
-    "FILES...": {"dest": "files", "nargs": "+", "help": "files, quoted patterns or folders"},
+    "FILES...": {
+        "dest": "files",
+        "nargs": "+",
+        "help": "files, quoted patterns, folders, URLs, or - for standard input",
+    },
 }
 _ABOUT = {"reading": "A column is a name or, in a file with no header, a position from 1."}
 _EXAMPLES = """examples:
@@ -195,10 +225,15 @@ def parse(argv: Sequence[str]) -> Namespace:
         if all(getattr(args, name) is not None for name in pair):
             parser.error("--{} is not allowed with --{}".format(*pair).replace("_", "-"))
     vars(args).update({name: value for name, value in _DEFAULTS.items() if getattr(args, name) is None})
+    inputs = {*vars(args).get("files", ()), *vars(args).get("models", ())}
+    triples = zip(argv, argv[1:], argv[2:], strict=False)
+    args.inputs_after = {path: word for flag, path, word in triples if flag.startswith("-") and word in inputs}
     return args
 
 
 def spelling(option: Option, args: Namespace | None) -> str:
     """How the user who gave these arguments would give this option of the library."""
+    if option == Option("label", False):
+        return "--no-label"
     is_target = option.name == "label" and args is not None and args.target is not None
     return as_typed(replace(option, name="target") if is_target else option, FLAGS)

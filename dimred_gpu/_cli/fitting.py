@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from .._data.dataset import Dataset
 from .._errors import ParameterError
@@ -13,15 +14,18 @@ from .._estimators.pca import PCA
 from .._estimators.regression import PCRegression
 from .._estimators.selector import FeatureSelector
 from .._text.bag_of_words import BagOfWords
-from . import arguments, paths, results, running
+from . import arguments, results, running
+from .applying import through
 from .flags import given, refuse
 from .reports import Report, report_on
+from .terminal import notify
 
 _VARIANCE_KEPT = 0.95
+_NEARLY_ALL = 0.9
+_DWARFS = 2
 
 
 def select(args: Namespace) -> Report:
-    results.check(args)
     if args.k != "cv":
         refuse(args, [arguments.CV], "-k cv")
     if args.criterion != "posterior_variance":
@@ -30,14 +34,13 @@ def select(args: Namespace) -> Report:
     options = given(args, [*arguments.SELECTOR, *[arguments.MIN_DF] * (vectorizer is None)])
     model = FeatureSelector(**options, **running.settings(args))
     model._check_parameters()
-    dataset = running.opened(args, label=args.label, vectorizer=vectorizer)
+    dataset = running.opened(args, label=args.label, keep=args.keep, vectorizer=vectorizer)
     if "label" not in dataset.roles:
         raise ParameterError("select needs --label: the column of classes or, for a matrix, a file with one a line.")
     return _fit(args, model, dataset)
 
 
 def pca(args: Namespace) -> Report:
-    results.check(args)
     k = args.k or (_VARIANCE_KEPT if args.target is None else "cv")
     if k != "cv":
         refuse(args, [arguments.CV, *arguments.CHOOSING_K], "-k cv")
@@ -57,24 +60,45 @@ def pca(args: Namespace) -> Report:
     model._check_parameters()
     if (vectorizer := _vectorizer(args)) is None:
         refuse(args, [arguments.MIN_DF], "--text")
-    dataset = running.opened(args, vectorizer=vectorizer, **labels)
+    dataset = running.opened(args, keep=args.keep, vectorizer=vectorizer, **labels)
     if dataset.sparse and args.k is None and args.target is None:
         raise ParameterError("Text and sparse input need -k, such as -k 100: 95% of their variance takes thousands.")
     return _fit(args, model, dataset)
 
 
-def _fit(args: Namespace, model: Any, dataset: Dataset) -> Report:
+def _fit(args: Namespace, model: Model, dataset: Dataset) -> Report:
     stop_list = [] if args.stop_words in (None, "english") else [args.stop_words]
-    paths.check_not_inputs(args, [*dataset.files, *stop_list])
+    results.check(args, model, [*dataset.files, *stop_list])
     with running.job(args, dataset) as dataset:
         model.fit(dataset)
         model.set_params(verbose=False, max_memory=None)  # they belong to this run, not to the saved model
         results.write(args, model)
-        return report_on(model, args.top)
+        if args.command == "pca" and not (args.standardize or dataset.sparse):
+            _note_units(getattr(model, "pca_", model))
+        facts, lines = report_on(model, args.top)
+        if args.reduced is not None:
+            rows = through(model, dataset, running.settings(args))
+            label_type = "number" if args.target else args.label_type
+            written = results.write_rows(args, args.reduced, rows, label_type, getattr(model, "classes_", None))
+            facts, lines = {**facts, "reduced": written.facts}, [*lines, "", *written.lines]
+        results.draw(args, model, dataset)
+    return Report(facts, lines)
+
+
+def _note_units(pca: PCA) -> None:
+    """Says so if the first component is little but one column, and that column's spread dwarfs the usual one."""
+    shares, deviations = pca.components_[0] ** 2, pca.var_**0.5
+    column = int(shares.argmax())
+    others = np.delete(deviations, column)
+    if shares[column] >= _NEARLY_ALL and others.any() and deviations[column] >= _DWARFS * np.median(others[others > 0]):
+        notify(
+            f"Column {pca.top_features(1)[0, 0]!r:.60} makes {shares[column]:.0%} of the first component, because its "
+            "numbers spread the widest. If the columns are in different units, pass --standardize."
+        )
 
 
 def _vectorizer(args: Namespace) -> BagOfWords | None:
-    if args.text is None and running.input_format(args) != "folders":
+    if args.text is None and running.input_format(args).name != "folders":
         refuse(args, [flag for flag in arguments.WORDS if flag is not arguments.MIN_DF], "--text")
         return None
     return BagOfWords(**{**given(args, arguments.WORDS), "stop_words": _stop_words(args.stop_words)})

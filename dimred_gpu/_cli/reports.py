@@ -39,6 +39,18 @@ def ranking_of(selector: Any, names: np.ndarray | None = None) -> dict[str, Any]
     return columns | ({"impurity": selector.impurity_[order]} if selector.criterion == "impurity" else {})
 
 
+def loadings_of(model: Any, names: np.ndarray | None = None) -> dict[str, Any]:
+    """A PCA's loadings or a regression's coefficients, in the order of the features."""
+    columns = {"feature": (model._names_in() if names is None else names).tolist()}
+    if isinstance(model, PCA):
+        return columns | {f"component_{number}": row for number, row in enumerate(model.loadings_, 1)}
+    coefficients = np.atleast_2d(model.coef_)
+    for number, row in enumerate(coefficients, 1):
+        suffix = f"_{number}" * (len(coefficients) > 1)
+        columns |= {f"coefficient{suffix}": row, f"effect{suffix}": row * np.sqrt(model.pca_.var_)}
+    return columns
+
+
 def _basics(model: Any, rows: float, k: int) -> dict[str, Any]:
     return {
         "model": type(model).__name__,

@@ -1,69 +1,100 @@
-"""The files that describe a fitted model: the model itself, its scores and its plot."""
+"""What a command writes: the model, its scores or loadings, its plots, and the reduced rows."""
 
 from __future__ import annotations
 
+import shutil
+import tempfile
 import zipfile
 from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from importlib.util import find_spec
-from typing import Any
+from pathlib import Path
 
 import numpy as np
+from sklearn.base import BaseEstimator, is_regressor
 
-from .._errors import ParameterError
+from .. import io
+from .._data.dataset import Dataset
+from .._errors import ParameterError, counted
 from .._estimators.pca import PCA
-from .._estimators.regression import PCRegression
 from .._estimators.selector import FeatureSelector
 from .._storage import save
-from ..io._files import format_by_name
-from ..io._output import creating
-from ..io._write import write_columns
-from . import paths
-from .failures import naming_failures
-from .reports import ranking_of
-
-_TABLES = (".parquet", ".pq", ".csv", ".tsv", ".jsonl", ".csv.gz", ".tsv.gz")
-_PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+from ..io import _urls
+from ..io._files import File
+from ..io._output import creating, drafting
+from . import arguments, outputs
+from .flags import refuse
+from .reports import Report, loadings_of, ranking_of
+from .terminal import shortened, shows_progress
 
 
-def check(args: Namespace) -> None:
-    paths.check_writable(args)
-    # `-o *.csv` would otherwise put a model in the place of the first file.
-    if args.output is not None and _is_data(args.output):
-        raise ParameterError(
-            f"-o {args.output} looks like a data file, but -o saves a model. Use a name such as model.dimred; "
-            "'dimred apply' then writes the reduced data."
-        )
-    if args.scores is not None:
-        paths.suffix_among(args.scores, _TABLES, "--scores")
-    if args.plot is not None:
-        paths.suffix_among(args.plot, _PICTURES, "--plot")
+@contextmanager
+def on_disk(path: str) -> Iterator[Path]:
+    """A model file itself, or a copy of one that is at a URL."""
+    try:
+        file = File.at(path)
+    except (FileNotFoundError, NotADirectoryError):
+        file = None
+    if file is None or file.is_folder:
+        raise ParameterError(f"There is no model file {_urls.shown(path)}.")
+    if not _urls.is_url(file.path):
+        yield Path(file.path)
+        return
+    with tempfile.TemporaryDirectory(prefix="dimred-") as folder:
+        with file.open() as stream, (copy := Path(folder, file.plain_name)).open("wb") as target:
+            shutil.copyfileobj(stream, target)
+        yield copy
+
+
+def _is_model(path: str) -> bool:
+    with on_disk(path) as local:
+        return zipfile.is_zipfile(local) and "outline.npy" in zipfile.ZipFile(local).namelist()
+
+
+def check(args: Namespace, model: BaseEstimator, inputs: Iterable[str], remedy: str = "Choose another name.") -> None:
+    """Whether all that is asked for can be written of this model, which need not be fitted yet."""
+    outputs.check_replaceable(args, inputs, _is_model, remedy)
+    kind = type(model).__name__
+    if args.output is None:
+        refuse(args, [arguments.NO_STATISTICS], "-o")
+    if args.scores is not None and not isinstance(model, FeatureSelector):
+        raise ParameterError(f"--scores is for models from select, and this is a {kind}.")
+    if args.loadings is not None and not (isinstance(model, PCA) or is_regressor(model)):
+        raise ParameterError(f"--loadings is for models from pca, and this is a {kind}.")
+    drawable = [name for name, plot in arguments.PLOTS.items() if kind in plot.models]
+    for name, _ in args.plot or ():
         if find_spec("matplotlib") is None:
             raise ParameterError("--plot needs matplotlib. Run: pip install 'dimred-gpu[plot]'")
+        if not drawable or name not in (None, *drawable):
+            raise ParameterError(f"The plots of a {kind} are {', '.join(drawable) or 'none'}; not {name or 'any'}.")
+        if name and arguments.PLOTS[name].shows_rows and args.command in ("show", "merge"):
+            raise ParameterError(f"The plot {name} shows rows, so it goes with 'dimred pca' or 'dimred apply'.")
+    if args.command != "apply" and args.reduced is None:
+        refuse(args, arguments.WRITING_ROWS, "--reduced")
+        if not any(name and arguments.PLOTS[name].shows_rows for name, _ in args.plot or ()):
+            refuse(args, [arguments.KEEP], "--reduced, or a plot of rows")
 
 
-def _is_data(path: str) -> bool:
-    if not zipfile.is_zipfile(path):
-        return format_by_name(path) not in (None, "npz")
-    with zipfile.ZipFile(path) as archive:  # models are npz files too
-        return "outline.npy" not in archive.namelist()
-
-
-def write(args: Namespace, model: Any) -> None:
-    if args.scores is not None and not isinstance(model, FeatureSelector):
-        raise ParameterError(f"--scores is for models from select, and this is a {type(model).__name__}.")
-    if args.plot is not None and not isinstance(model, FeatureSelector | PCA | PCRegression):
-        raise ParameterError(f"A {type(model).__name__} has nothing to plot.")
+def write(args: Namespace, model: BaseEstimator, names: np.ndarray | None = None) -> None:
+    """The model and its tables. `names` are those of its input, where an earlier step of a pipeline knows them."""
     if args.output is not None:
-        with naming_failures(args.output):
-            save(model, args.output, statistics=args.statistics is None)
-    if args.scores is not None:
-        ranks = np.arange(1, model.n_features_in_ + 1)
-        write_columns({**ranking_of(model), "rank": ranks, "kept": ranks <= model.k_}, args.scores)
-    if args.plot is not None:
-        _plot(model, args.plot)
+        with drafting(args.output) as draft:
+            save(model, draft, statistics=args.statistics is None)
+    if args.scores is not None or args.loadings is not None:
+        from ..io._write import write_columns  # so that `show` does not wait for pyarrow
+
+        columns = loadings_of(model, names) if args.scores is None else ranking_of(model, names)
+        if args.scores is not None:
+            ranks = np.arange(1, model.n_features_in_ + 1)
+            columns |= {"rank": ranks, "kept": ranks <= model.k_}
+        write_columns(columns, args.scores or args.loadings)
 
 
-def _plot(model: Any, path: str) -> None:
+def draw(args: Namespace, model: BaseEstimator, rows: Dataset | None = None, names: np.ndarray | None = None) -> None:
+    if not args.plot:
+        return
     import matplotlib
 
     matplotlib.use("agg")
@@ -71,15 +102,46 @@ def _plot(model: Any, path: str) -> None:
 
     from .. import plot
 
-    axes: Any
+    for name, path in args.plot:
+        kind = arguments.PLOTS[name or _usual_plot(model, is_new_data=args.command == "apply")]
+        options: dict[str, object] = {"names": names} if kind.names_features else {}
+        if kind.shows_rows and rows is not None:
+            # The checkpoint has room for one set of results, which is the output's.
+            options |= {"X": replace(rows, checkpoint=None), "labels": args.keep and args.keep[0]}
+        figure = np.ravel(getattr(plot, kind.function)(model, **options))[0].figure
+        try:
+            with creating(path) as file:
+                figure.savefig(file, format=_urls.shown(path).rpartition(".")[2].lower(), dpi=150, bbox_inches="tight")
+        finally:
+            pyplot.close(figure)
+
+
+def _usual_plot(model: BaseEstimator, is_new_data: bool) -> str:
     if isinstance(model, FeatureSelector):
-        axes = plot.scores(model)[0]
-    elif hasattr(model, "cv_errors_"):
-        axes = plot.cv_curve(model)
-    else:
-        axes = plot.scree(getattr(model, "pca_", model))
-    try:
-        with creating(path) as file:
-            axes.figure.savefig(file, format=path.rpartition(".")[2].lower(), dpi=150, bbox_inches="tight")
-    finally:
-        pyplot.close(axes.figure)
+        return "scores"
+    if isinstance(model, PCA):
+        return "biplot" if is_new_data else "scree"
+    return "predicted" if is_new_data else "cv" if hasattr(model, "cv_errors_") else "coefficients"
+
+
+def write_rows(args: Namespace, path: str, rows: Dataset, label_type: str | None, classes: np.ndarray | None) -> Report:
+    names = rows.get_feature_names_out().tolist()
+    written = io.write(
+        rows,
+        path,
+        format=args.output_format,
+        dtype=args.dtype,
+        label=not args.no_label,
+        label_type=label_type,
+        classes=classes,
+        max_memory=args.memory,
+        verbose=shows_progress(args.quiet),
+    )
+    facts = {"n_samples": written.rows, "k": len(names), "features": names, "n_incomplete": written.incomplete}
+    facts |= {"output": _urls.shown(path), "files": written.files, "carried": written.carried}
+    facts |= {} if written.classes is None else {"classes": written.classes}
+    carried = f", with {', '.join(map(shortened, written.carried))}" if written.carried else ""
+    where = "standard output" if path == "-" else _urls.shown(path)
+    return Report(
+        facts, [f"Wrote {counted(written.rows, 'row')} of {counted(len(names), 'column')}{carried}, to {where}."]
+    )

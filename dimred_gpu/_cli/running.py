@@ -13,8 +13,9 @@ from .._data.checkpoint import Checkpoint
 from .._data.dataset import Dataset
 from .._settings import Settings
 from ..io import read
-from ..io._files import find, format_of
-from . import clusters, paths
+from ..io._files import find_files
+from ..io._formats import BY_NAME, Format, format_of
+from . import clusters, outputs
 from .arguments import READING
 from .failures import naming_failures
 from .flags import given
@@ -23,7 +24,7 @@ from .terminal import shows_progress
 # The fingerprint stands for the names of inputs, and for what --memory does to batches.
 _NO_EFFECT_ON_RESULT = {
     "files", "model", "stop_words", "output", "scores", "plot", "top", "json", "quiet", "checkpoint", "workers",
-    "scheduler", "memory", "statistics",
+    "scheduler", "memory", "statistics", "reduced", "loadings", "inputs_after",
 }  # fmt: skip
 
 
@@ -38,8 +39,8 @@ def settings(args: Namespace) -> dict[str, Any]:
     return {"device": args.device, "max_memory": memory_each(args), "verbose": shows_progress(args.quiet)}
 
 
-def input_format(args: Namespace) -> str:
-    return args.format or format_of(find(args.files)[0])
+def input_format(args: Namespace) -> Format:
+    return BY_NAME[args.format] if args.format else format_of(find_files(args.files)[0])
 
 
 def opened(args: Namespace, **options: Any) -> Dataset:
@@ -55,7 +56,7 @@ def job(args: Namespace, dataset: Dataset, model_digest: str = "") -> Iterator[D
         if args.checkpoint is not None:
             options = sorted((name, value) for name, value in vars(args).items() if name not in _NO_EFFECT_ON_RESULT)
             checkpoint = Checkpoint(args.checkpoint, ascii((options, dataset.fingerprint, model_digest)))
-            paths.check_checkpoint(args, checkpoint.folder)
+            outputs.check_checkpoint(args, checkpoint.folder)
             dataset = replace(dataset, checkpoint=stack.enter_context(checkpoint))
         if args.workers:
             dataset = dataset.on(stack.enter_context(clusters.started(args.workers, args.device, memory_each(args))))

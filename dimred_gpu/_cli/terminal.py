@@ -54,9 +54,9 @@ def say(message: str) -> None:
         _write(sys.stderr, f"{over_the_bar}dimred: {safe(message)}\n")
 
 
-def print_lines(lines: Iterable[str]) -> None:
+def print_lines(lines: Iterable[str], stream: TextIO | None) -> None:
     with suppress(BrokenPipeError):  # as after `| head`: the work is done, and the reader has had enough
-        _write(sys.stdout, "".join(f"{safe(line)}\n" for line in lines))
+        _write(stream, "".join(f"{safe(line)}\n" for line in lines))
 
 
 def _write(stream: TextIO | None, text: str) -> None:
@@ -67,8 +67,13 @@ def _write(stream: TextIO | None, text: str) -> None:
         stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
         stream.flush()
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or Python would try again at exit
+        discard(stream)
         raise
+
+
+def discard(stream: TextIO) -> None:
+    """What could not be written, which Python would otherwise try again at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def notify(*message: Message) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import csv
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NoReturn
 
 from .._errors import ParameterError
@@ -58,6 +58,18 @@ def ngrams(text: str) -> tuple[int, int]:
 def names(text: str) -> list[str]:
     cells = next(csv.reader([text.replace("\n", ",")], skipinitialspace=True))
     return cells if cells and all(cells) else _refuse(text, "names with commas between them")
+
+
+def plot(kinds: Collection[str]) -> Callable[[str], list[tuple[str | None, str]]]:
+    def parse(text: str) -> list[tuple[str | None, str]]:
+        kind, _, path = text.partition("=")
+        if kind in kinds and path:
+            return [(kind, path)]
+        if re.fullmatch(r"[a-z_]+=[^/]*", text):  # a mistyped kind
+            _refuse(text, f"a file, or KIND=FILE with one of {', '.join(kinds)}")
+        return [(None, text)]
+
+    return parse
 
 
 def device(text: str) -> str:
