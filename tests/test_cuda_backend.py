@@ -140,7 +140,7 @@ def test_scratch_stays_under_16_bytes_a_value(gpu, cuda_sparse, kind):
         assert primitives.gram(X, shift, weights, np.float32)[1].shape == (40, 40)
         assert primitives.column_squares(X, shift, weights, np.float32)[1].shape == (40,)
         assert primitives.gram_times(X, shift, M, M[0], weights)[1].shape == (40, 4)
-        assert primitives.count_by_class(X, codes, 3, None, None).shape == (3, 40)
+        assert primitives.count_by_class(X, codes, 3, None, None).table.shape == (3, 40)
 
 
 @pytest.mark.parametrize("family", ["matrix", "array"])
@@ -172,8 +172,8 @@ def test_every_float16_is_decoded(gpu):
 
 def test_subnormal_values_are_present(gpu):
     X, codes = gpu.array([[1e-45, -1e-40, 0, -0.0]], np.float32), gpu.array([0])
-    assert host(primitives.count_by_class(X, codes, 1, None, None)).tolist() == [[1, 1, 0, 0]]
-    assert host(primitives.count_by_class(X, codes, 1, None, gpu.array(np.zeros(4)))).tolist() == [[1, 0, 0, 0]]
+    assert host(primitives.count_by_class(X, codes, 1, None, None).table).tolist() == [[1, 1, 0, 0]]
+    assert host(primitives.count_by_class(X, codes, 1, None, gpu.array(np.zeros(4))).table).tolist() == [[1, 0, 0, 0]]
 
 
 @pytest.mark.parametrize("is_sparse", [False, True])

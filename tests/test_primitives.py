@@ -6,18 +6,19 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import scipy.sparse
+import scipy.special
 from backends import CUPY, NumPy, Strict, host
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dimred_gpu import _backend as primitives
-from dimred_gpu._backend import NotFinite, Sparse, cpu, places
+from dimred_gpu._backend import NotFinite, Sparse, counting, cpu, places
 from dimred_gpu._backend.cpu import compiled
 
 # Thresholds that send small inputs down the routes of large ones.
 LARGE_JOB = {
     "numpy": {
         compiled: {"_NEVER_BELOW": 0, "_WORTH_LOADING": 0, "VALUES_PER_THREAD": 16},
-        cpu.counting: {"VALUES_PER_THREAD": 16},
+        cpu.counting: {"VALUES_PER_THREAD": 16, "_CACHE_BYTES": 1000, "_TILE_CELLS": 8, "_WORTH_SUMMING": 0},
         cpu.dense: {"VALUES_PER_THREAD": 16, "_PANEL": 16, "_MOST_ROWS": 64},
         cpu.sparse: {"_KERNEL_VALUES": 0, "_KERNEL_PAIRS": 0, "VALUES_PER_THREAD": 16},
     },
@@ -212,10 +213,46 @@ def test_tables_by_class(form, case):
     if case.extras and isinstance(case.X, Sparse):
         present ^= limits < 0
     threshold = form.array(limits) if case.extras else None
-    counts = host(primitives.count_by_class(case.X, form.array(codes), 5, case.weights, threshold))
-    assert counts.dtype == (np.float64 if case.extras else np.int64)
-    assert_array_equal(counts, members @ present)
-    case.check(primitives.sum_by_class(case.X, form.array(codes), 5, case.weights), members @ case.values)
+    counts, kinds = primitives.count_by_class(case.X, form.array(codes), 5, case.weights, threshold)
+    assert host(counts).dtype == (np.float64 if case.extras else np.int64)
+    assert_array_equal(host(counts), members @ present)
+    if case.extras:
+        assert not kinds.any()
+        counts, kinds = primitives.count_by_class(case.X, form.array(codes), 5, case.weights, None)
+        assert_array_equal(host(counts), members @ (case.values != 0))
+    for column, found in zip(case.values[case.w > 0].T, kinds, strict=True):
+        assert bool(found & counting.NEGATIVE) == any(column < 0)
+        assert bool(found & counting.FRACTIONAL) == any(column % 1)
+        assert bool(found & counting.SMALL) == any(1 < abs(value) < 16 for value in column)
+        assert bool(found & counting.LARGE) == any(abs(column) >= 16)
+
+
+@every_case
+@pytest.mark.parametrize("n_classes", [1, 5])
+def test_sums_by_class(form, case, n_classes):
+    codes, factors = case.rng.integers(n_classes, size=len(case.w)), case.rng.standard_normal(len(case.w))
+    shift = form.array(host(case.shift), float) if case.extras and n_classes == 1 else None
+    Z = case.values if shift is None else case.Z
+    summed = primitives.sum_by_class(case.X, shift, form.array(codes), n_classes, case.weights, form.array(factors))
+    members = (codes == np.arange(n_classes)[:, None]) * case.w * factors
+    for result, expected in zip(
+        summed, [members @ Z, case.w @ Z, case.w @ Z**2, case.w @ (case.values != 0)], strict=True
+    ):
+        case.check(result, expected)
+
+
+def test_a_long_column_is_counted_in_full(form):
+    X = np.asfortranarray(np.random.default_rng(0).random((70_000, 5)) < [1, 0.99, 0.5, 0, 1])
+    counts = primitives.count_by_class(form.array(X), form.array(np.zeros(len(X), np.int64)), 1, None, None).table
+    assert_array_equal(host(counts)[0], X.sum(axis=0))
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.float64])
+def test_sums_of_entropies(form, dtype):
+    sizes = np.array([[1], [7], [30]])
+    table = np.random.default_rng(0).integers(sizes + 1, size=(3, 400))
+    expected = (sizes * (scipy.special.entr(table / sizes) + scipy.special.entr(1 - table / sizes))).sum(axis=0)
+    assert_allclose(host(primitives.sum_entropies(form.array(table, dtype), form.array(sizes, float))), expected, 1e-13)
 
 
 @every_case
@@ -285,7 +322,7 @@ def test_repeats_that_cancel_are_absent(form):
         pytest.skip("no sparse matrices")
     parts = np.float32([2, 5, -2, 1, 1]), np.int32([1, 0, 1, 1, 0]), np.int32([0, 3, 5])
     X = Sparse(*map(form.array, parts), (2, 2))
-    assert host(primitives.count_by_class(X, form.array([0, 0]), 1, None, None)).tolist() == [[2, 1]]
+    assert host(primitives.count_by_class(X, form.array([0, 0]), 1, None, None).table).tolist() == [[2, 1]]
 
 
 @pytest.mark.parametrize("shape", [(40, 7), (5, 9)])

@@ -37,7 +37,7 @@ from .places import (
     writable_view,
 )
 from .portable import NotFinite, all_finite
-from .protocol import Backend, DenseForms, Gram, SparseForms
+from .protocol import Backend, Counted, CountingForms, DenseForms, Gram, SparseForms, Summed
 from .sparse import Sparse
 from .threads import own_threads, share_out, threads_for
 from .tuning import Tuning
@@ -142,22 +142,46 @@ def gram_times(X: Matrix, shift: Array | None, M: Array, offset: Array, weights:
     return _dense(X).gram_times(X, shift, M, offset, weights)
 
 
-def count_by_class(X: Matrix, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None) -> Array:
+def _counting(X: Matrix) -> CountingForms | None:
+    return None if _dense(X) is portable else _backend(place_of(X)).counting
+
+
+def count_by_class(X: Matrix, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None) -> Counted:
     """For each class and column, the rows whose value is not zero, or is above the float64 threshold.
 
     Codes are int64 in range(n_classes). Counts are int64, or float64 sums of weights. Sparse X may be
     stored by column; its repeated entries are added first, and in a column whose threshold is negative
-    it counts the stored values that are *not* above it. Raises `NotFinite`.
+    it counts the stored values that are *not* above it. The kinds of value are those of the rows whose
+    weight is not zero, and are only looked at if there is no threshold. Raises `NotFinite`.
     """
-    if _dense(X) is portable:
+    if (forms := _counting(X)) is None:
         return counting.count_dense(X, codes, n_classes, weights, threshold)
-    forms = _backend(place_of(X)).counting
     return (forms.count_sparse if isinstance(X, Sparse) else forms.count_dense)(X, codes, n_classes, weights, threshold)
 
 
-def sum_by_class(X: Matrix, codes: Array, n_classes: int, weights: Array | None) -> Array:
-    """For each class and column, the weighted sum of the values."""
-    return (counting.sum_sparse if isinstance(X, Sparse) else counting.sum_dense)(by_row(X), codes, n_classes, weights)
+def sum_by_class(
+    X: Matrix, shift: Array | None, codes: Array, n_classes: int, weights: Array | None, factors: Array | None = None
+) -> Summed:
+    """Σ w factor z over the rows of each class; and over all rows Σ w z, Σ w z², and Σ w where X is not zero.
+
+    All of it is worked out in float64. Raises `NotFinite`.
+    """
+    if place_of(X) == HOST and cpu.counting.can_sum_at_once(X, shift):
+        return cpu.counting.sum_at_once(X, shift, codes, n_classes, weights, factors)
+    xp = namespace(codes)
+    frequency = xp.astype(count_by_class(X, xp.zeros_like(codes), 1, weights, None).table[0, :], xp.float64)
+    Z = less_shift(X, shift, xp.float64)
+    sums, squares, _ = column_squares(Z, None, weights, xp.float64)
+    if not all_finite(squares):
+        raise NotFinite
+    scaled = weights if factors is None else factors if weights is None else weights * factors
+    table = (counting.sum_sparse if isinstance(Z, Sparse) else counting.sum_dense)(Z, codes, n_classes, scaled)
+    return Summed(table, sums, squares, frequency)
+
+
+def sum_entropies(table: Array, sizes: Array) -> Array:
+    """Down each column of counts, the sum of size x H(count / size) in nats. Sizes are a positive float64 column."""
+    return (_counting(table) or counting).sum_entropies(table, sizes)
 
 
 def take_rows(X: Matrix, rows: Array) -> Matrix:

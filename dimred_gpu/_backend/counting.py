@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from .places import Array, beside, namespace, to_host
+from .places import Array, DType, beside, namespace, to_host
 from .portable import NotFinite, all_finite, take_rows
+from .protocol import Counted
 from .sparse import Sparse
+
+# The kinds of value that a column can hold besides 0 and 1, as bits. SMALL and LARGE go by magnitude, above 1.
+NEGATIVE, FRACTIONAL, SMALL, LARGE = 1, 2, 4, 8
+LARGE_FROM = 16
+
+
+def kinds_among(values: Array) -> Iterator[tuple[int, Array]]:
+    """Each kind, and where the floating values are of that kind."""
+    xp = namespace(values)
+    sizes = xp.abs(values)
+    yield NEGATIVE, values < 0
+    yield FRACTIONAL, values != xp.floor(values)
+    yield SMALL, (sizes > 1) & (sizes < LARGE_FROM)
+    yield LARGE, sizes >= LARGE_FROM
 
 
 def _by_class(
-    X: Array,
-    codes: Array,
-    n_classes: int,
-    weights: Array | None,
-    values: Callable[[Array], Array],
-    dtype: Any,
+    X: Array, codes: Array, n_classes: int, weights: Array | None, values: Callable[[Array], Array], dtype: DType
 ) -> Array:
     xp = namespace(X)
     host_codes = to_host(codes)
@@ -37,7 +46,7 @@ def sum_dense(X: Array, codes: Array, n_classes: int, weights: Array | None) -> 
     return _by_class(X, codes, n_classes, weights, lambda rows: rows, namespace(X).float64)
 
 
-def count_dense(X: Array, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None) -> Array:
+def count_dense(X: Array, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None) -> Counted:
     xp = namespace(X)
     if not all_finite(X):
         raise NotFinite
@@ -45,7 +54,12 @@ def count_dense(X: Array, codes: Array, n_classes: int, weights: Array | None, t
     def present(rows: Array) -> Array:
         return xp.astype(rows, xp.bool) if threshold is None else xp.astype(rows, xp.float64) > threshold
 
-    return _by_class(X, codes, n_classes, weights, present, xp.int64 if weights is None else xp.float64)
+    kinds = np.zeros(X.shape[1], np.uint8)
+    if threshold is None:
+        values = X if weights is None else take_rows(X, xp.nonzero(weights)[0])
+        for kind, found in kinds_among(xp.astype(values, X.dtype if X.dtype == xp.float32 else xp.float64, copy=False)):
+            kinds[to_host(xp.any(found, axis=0))] |= kind
+    return Counted(_by_class(X, codes, n_classes, weights, present, xp.int64 if weights is None else xp.float64), kinds)
 
 
 def sum_sparse(X: Sparse, codes: Array, n_classes: int, weights: Array | None) -> Array:
@@ -59,3 +73,16 @@ def sum_sparse(X: Sparse, codes: Array, n_classes: int, weights: Array | None) -
     if weights is not None:
         values *= xp.repeat(weights, lengths)
     return xp.bincount(cells, weights=values, minlength=n_classes * width).reshape(n_classes, width)
+
+
+def entropies(counts: Array, sizes: Array) -> Array:
+    """size x H(count / size) in nats, cell by cell. Working from the smaller side keeps its digits."""
+    xp = namespace(counts)
+    fewer = xp.minimum(counts, sizes - counts)
+    share = fewer / sizes
+    return -(fewer * xp.log(xp.where(share > 0, share, xp.ones_like(share))) + (sizes - fewer) * xp.log1p(-share))
+
+
+def sum_entropies(table: Array, sizes: Array) -> Array:
+    xp = namespace(table)
+    return xp.sum(entropies(xp.astype(table, xp.float64, copy=False), sizes), axis=0)

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from .places import Array, DType
 from .sparse import Sparse
 from .tuning import Tuning
@@ -19,6 +21,19 @@ class Gram(NamedTuple):
     products: Array
     rounding: float
     """A bound on the error of each product on the diagonal, relative to it, for the arithmetic that ran."""
+
+
+class Counted(NamedTuple):
+    table: Array
+    kinds: np.ndarray
+    """On the host: a byte for each column, with a bit for each kind of value that it holds."""
+
+
+class Summed(NamedTuple):
+    table: Array
+    sums: Array
+    squares: Array
+    frequency: Array
 
 
 def rounding_of(single: bool, chain: int = 0) -> float:
@@ -63,10 +78,11 @@ class SparseForms(Protocol):
 class CountingForms(Protocol):
     def count_dense(
         self, X: Array, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None, /
-    ) -> Array: ...
+    ) -> Counted: ...
     def count_sparse(
         self, X: Sparse, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None, /
-    ) -> Array: ...
+    ) -> Counted: ...
+    def sum_entropies(self, table: Array, sizes: Array, /) -> Array: ...
 
 
 class Backend(Protocol):

@@ -62,7 +62,7 @@ def _totals_of(block: Block) -> ClassCounts:
         raise DataError("k='cv' scores naive Bayes on counts, but X has negative values. Choose another k.")
     classes, codes = encode(block.y)
     codes = beside(codes, X)
-    totals = backend.sum_by_class(X, codes, len(classes), weights)
+    totals = backend.sum_by_class(X, None, codes, len(classes), weights).table
     return ClassCounts(classes, class_sizes(codes, len(classes), weights), totals, *size_of(X, weights), None, False)
 
 

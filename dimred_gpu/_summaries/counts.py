@@ -97,7 +97,7 @@ def class_sizes(codes: Array, n_classes: int, weights: Array | None) -> Array:
         return np.bincount(codes, weights, minlength=n_classes)
     xp = namespace(codes)
     everywhere = xp.ones((codes.shape[0], 1), dtype=xp.bool, device=codes.device)
-    return backend.count_by_class(everywhere, codes, n_classes, weights, None)[:, 0]
+    return backend.count_by_class(everywhere, codes, n_classes, weights, None).table[:, 0]
 
 
 def _count(
@@ -105,7 +105,7 @@ def _count(
 ) -> tuple[Array, Array]:
     xp = namespace(codes)
     sizes = class_sizes(codes, n_classes, weights)
-    counts = backend.count_by_class(X, codes, n_classes, weights, threshold)
+    counts = backend.count_by_class(X, codes, n_classes, weights, threshold).table
     if isinstance(X, Sparse) and threshold is not None and bool(xp.any(threshold < 0)):
         counts = xp.where(threshold < 0, sizes[:, None] - counts, counts)  # there, absences were counted
     return sizes, counts

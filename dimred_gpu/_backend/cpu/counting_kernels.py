@@ -1,150 +1,198 @@
-"""Numba loops that count by class, written as those of `kernels` are."""
+"""Numba loops that count by class, written as those of `kernels` are.
+
+Each value becomes a mark: its kinds and faults in the low byte, and whether it is present in the next bit. Without
+weights, a cell of the table holds its count above the marks that it has met, so one write to memory does for both.
+The kernels return whichever marks they did not put there, a byte for each column.
+"""
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-from numba import uint64
+from numba import uint8, uint32, uint64
 
+from ..counting import FRACTIONAL, LARGE, LARGE_FROM, NEGATIVE, SMALL
 from .jit import inline, kernel
 from .vectors import prefetch
 
-NOT_FINITE = 1
-REPEATED = 2
+NOT_FINITE, REPEATED, _PRESENT = 16, 32, 256
+MOST_IN_32_BITS = 2**32 // _PRESENT
 _ROWS_AHEAD = 4
+_RUN = 1024  # values that are marked in one vectorised loop
 
 Array = np.ndarray
 
 
 @kernel
-def _weight(weights: Array | None, row: Any) -> Any:
-    if weights is None:
-        return 1
-    return weights[row]
-
-
-@kernel
-def _present(value: Any, threshold: Array | None, column: Any) -> bool:
-    if threshold is None:
-        return value != 0
-    return value > threshold[column]
-
-
-@kernel
-def _unlike_zero(value: Any, threshold: Array | None, column: Any) -> bool:
-    if threshold is None:
-        return value != 0
-    return (value > threshold[column]) != (threshold[column] < 0)
-
-
-@kernel
-def _not_finite(values: Array) -> bool:
-    found = False
-    for position in range(len(values)):
-        found |= not np.isfinite(values[position])
-    return found
-
-
-@kernel
-def count_dense_rows(
-    X: Array, weights: Any, threshold: Any, rows: Array, codes: Array, first_class: Array, table: Array
-) -> int:
-    faults = 0
-    for row in rows:
-        counts = first_class if codes[row] == codes[rows[0]] else table[codes[row]]
-        values, weight = X[row], _weight(weights, row)
-        faults |= NOT_FINITE * _not_finite(values)
-        for column in range(len(values)):
-            counts[column] += weight * _present(values[column], threshold, column)
-    return faults
-
-
-@kernel
-def count_dense_columns(
-    columns: Array, start: int, stop: int, codes: Array, weights: Any, threshold: Any, table: Array
-) -> int:
-    faults = 0
-    for column in range(start, stop):
-        values = columns[column]
-        counts = np.zeros((len(table), 4), table.dtype)  # four, so that an add need not wait for the last
-        faults |= NOT_FINITE * _not_finite(values)
-        for row in range(len(values)):
-            counts[uint64(codes[row]), row & 3] += _weight(weights, row) * _present(values[row], threshold, column)
-        table[:, column] = counts.sum(axis=1)
-    return faults
+def _mark(value: float, threshold: Array | None, column: int, sparse: bool) -> int:
+    size = abs(value)
+    fault = NOT_FINITE * (not np.isfinite(value))
+    if threshold is not None:
+        return uint32(fault | _PRESENT * ((value > threshold[column]) != (sparse and threshold[column] < 0)))
+    kinds = NEGATIVE * (value < 0) | SMALL * ((size > 1) & (size < LARGE_FROM)) | LARGE * (size >= LARGE_FROM)
+    if isinstance(value, (np.float32, float)):
+        kinds |= FRACTIONAL * (value != np.floor(value))
+    return uint32(fault | kinds | _PRESENT * (value != 0))
 
 
 @inline
-def _faults(data: Array, indices: Array, start: Any, stop: Any, marks: Array, mark: int) -> int:
-    """Of one row or column. Only an unsorted one needs the marks to find a repeated index."""
-    not_finite = unsorted = repeated = False
-    for position in range(start, stop):
-        not_finite |= not np.isfinite(data[position])
+def _add_weighted(table: Array, line: int, column: int, mark: int, weight: float, marks: Array) -> None:
+    table[line, column] += weight * (mark >= _PRESENT)
+    marks[column] |= uint8(mark & (255 if weight else NOT_FINITE))
+
+
+@inline
+def _add(table: Array, line: int, column: int, mark: int) -> None:
+    table[line, column] = (np.int64(table[line, column]) + (mark & _PRESENT)) | (mark & 255)
+
+
+@kernel
+def unpack(packed: Array, start: int, stop: int, table: Array, marks: Array) -> None:
+    for line in range(len(packed)):
+        for column in range(uint64(start), uint64(stop)):
+            table[line, column] += packed[line, column] >> 8
+            marks[column] |= uint8(packed[line, column])
+
+
+@kernel
+def _dense_rows(
+    X: Array, weights: Array | None, threshold: Array | None, rows: Array, lines: Array, table: Array
+) -> Array:
+    marks = np.zeros(X.shape[1], np.uint8)
+    for turn in range(len(rows)):
+        row, line = uint64(rows[turn]), uint64(lines[turn])
+        for column in range(uint64(X.shape[1])):
+            mark = _mark(X[row, column], threshold, column, False)
+            if weights is None:
+                _add(table, line, column, mark)
+            else:
+                _add_weighted(table, line, column, mark, weights[row], marks)
+    return marks
+
+
+@kernel
+def _dense_columns(
+    columns: Array, weights: Array | None, threshold: Array | None, codes: Array, table: Array, first: int, last: int
+) -> Array:
+    marks, n = np.zeros(len(columns), np.uint8), len(codes)
+    if weights is not None:
+        for column in range(uint64(first), uint64(last)):
+            for row in range(uint64(n)):
+                mark = _mark(columns[column, row], threshold, column, False)
+                _add_weighted(table, uint64(codes[row]), column, mark, weights[row], marks)
+        return marks[first:last]
+    # Four columns share an integer, 16 bits each, so that a row's class is looked up once for all of them.
+    present, totals = np.zeros(_RUN, np.uint64), np.zeros((len(table), 2), np.uint64)
+    for group in range(first, last, 4):
+        for start in range(0, n, _RUN):
+            length = uint64(min(_RUN, n - start))
+            for column in range(group, min(group + 4, last)):
+                found, field = uint32(0), uint64(16 * (column - group))
+                for at in range(length):
+                    mark = _mark(columns[uint64(column), uint64(start) + at], threshold, uint64(column), False)
+                    found = uint32(found | mark)
+                    present[at] |= uint64(mark >> 8) << field
+                marks[column] |= uint8(found)
+            for at in range(length):
+                totals[uint64(codes[uint64(start) + at]), at & uint64(1)] += present[at]  # two, to wait less
+            present[:] = 0
+            if start + _RUN >= n or start % 2**15 == 2**15 - _RUN:
+                for line in range(len(table)):
+                    for column in range(group, min(group + 4, last)):
+                        count = (totals[line, 0] + totals[line, 1]) >> uint64(16 * (column - group)) & uint64(65535)
+                        table[line, column] += count << uint64(8)
+                totals[:] = 0
+    return marks[first:last]
+
+
+@inline
+def has_repeats(indices: Array, start: int, stop: int, last_seen: Array, line: int) -> bool:
+    """Of one row or column. Only an unsorted one needs `last_seen`, which has a place for each index."""
+    unsorted = repeated = False
     for position in range(start + uint64(1), stop):
         unsorted |= indices[position] <= indices[position - uint64(1)]
     if unsorted:
         for position in range(start, stop):
-            repeated |= marks[uint64(indices[position])] == mark
-            marks[uint64(indices[position])] = mark
-    return NOT_FINITE * not_finite | REPEATED * repeated
+            repeated |= last_seen[uint64(indices[position])] == line + 1
+            last_seen[uint64(indices[position])] = line + 1
+    return repeated
 
 
-@kernel
-def count_sparse_rows(
-    data: Array,
-    indices: Array,
-    indptr: Array,
-    weights: Any,
-    threshold: Any,
-    rows: Array,
-    codes: Array,
-    first_class: Array,
-    table: Array,
-) -> int:
-    faults = 0
-    marks = np.full(table.shape[1], -1, indices.dtype)
-    counts, code = first_class, codes[rows[0]]
-    for turn in range(len(rows)):
-        # Rows come in class order, which the hardware cannot foresee.
-        prefetch(indptr, rows[min(turn + 4 * _ROWS_AHEAD, len(rows) - 1)])
-        ahead = rows[min(turn + _ROWS_AHEAD, len(rows) - 1)]
+@inline
+def fetch_ahead(data: Array, indices: Array, indptr: Array, rows: Array, turn: int) -> None:
+    """Rows may come in class order, which the hardware cannot foresee."""
+    prefetch(indptr, rows[min(turn + 4 * _ROWS_AHEAD, len(rows) - 1)])
+    ahead = rows[min(turn + _ROWS_AHEAD, len(rows) - 1)]
+    if ahead != rows[turn] + _ROWS_AHEAD:
         for position in range(indptr[ahead], min(indptr[ahead + 1] + 7, indptr[ahead] + 256), 8):
             prefetch(data, position)
             prefetch(indices, position)
-        prefetch(codes, ahead)
-
-        row = rows[turn]
-        if codes[row] != code:
-            code = codes[row]
-            counts = table[code]
-        start, stop, weight = uint64(indptr[row]), uint64(indptr[row + 1]), _weight(weights, row)
-        faults |= _faults(data, indices, start, stop, marks, row)
-        for position in range(start, stop):
-            column = uint64(indices[position])
-            counts[column] += weight * _unlike_zero(data[position], threshold, column)
-    return faults
 
 
 @kernel
-def count_sparse_columns(
+def _sparse_rows(
     data: Array,
     indices: Array,
     indptr: Array,
+    weights: Array | None,
+    threshold: Array | None,
+    rows: Array,
+    lines: Array,
+    table: Array,
+) -> Array:
+    marks, last_seen = np.zeros(table.shape[1], np.uint8), np.zeros(table.shape[1], indices.dtype)
+    run = np.zeros(_RUN, np.uint32)
+    for turn in range(len(rows)):
+        fetch_ahead(data, indices, indptr, rows, turn)
+        row, line = rows[turn], uint64(lines[turn])
+        start, stop = uint64(indptr[row]), uint64(indptr[row + 1])
+        unsorted, previous, first = False, -1, start
+        while first < stop:
+            length = min(stop - first, uint64(_RUN))
+            # Marking past the row's end spares the vectorised loop its slow remainder.
+            for at in range(min((length + uint64(31)) & ~uint64(31), uint64(len(data)) - first)):
+                run[at] = _mark(data[first + at], threshold, uint64(indices[first + at]), True)
+            for at in range(length):
+                column = indices[first + at]
+                unsorted, previous = unsorted | (column <= previous), column
+                if weights is None:
+                    _add(table, line, uint64(column), run[at])
+                else:
+                    _add_weighted(table, line, uint64(column), run[at], weights[row], marks)
+            first += length
+        if unsorted and has_repeats(indices, start, stop, last_seen, row):
+            marks[0] |= REPEATED
+    return marks
+
+
+@kernel
+def _sparse_columns(
+    data: Array,
+    indices: Array,
+    indptr: Array,
+    weights: Array | None,
+    threshold: Array | None,
+    codes: Array,
+    table: Array,
     first: int,
     last: int,
-    codes: Array,
-    weights: Any,
-    threshold: Any,
-    table: Array,
-) -> int:
-    faults = 0
-    marks = np.full(len(codes), -1, indices.dtype)
+) -> Array:
+    marks, last_seen = np.zeros(table.shape[1], np.uint8), np.zeros(len(codes), indices.dtype)
+    run = np.zeros(_RUN, np.uint32)
     for column in range(first, last):
         start, stop = uint64(indptr[column]), uint64(indptr[column + 1])
-        faults |= _faults(data, indices, start, stop, marks, column)
-        for position in range(start, stop):
-            row = uint64(indices[position])
-            amount = _weight(weights, row) * _unlike_zero(data[position], threshold, column)
-            table[uint64(codes[row]), uint64(column)] += amount
-    return faults
+        marks[column] |= REPEATED * has_repeats(indices, start, stop, last_seen, column)
+        while start < stop:
+            length = min(stop - start, uint64(_RUN))
+            for at in range(length):
+                run[at] = _mark(data[start + at], threshold, uint64(column), True)
+            for at in range(length):
+                row = uint64(indices[start + at])
+                if weights is None:
+                    _add(table, uint64(codes[row]), uint64(column), run[at])
+                else:
+                    _add_weighted(table, uint64(codes[row]), uint64(column), run[at], weights[row], marks)
+            start += length
+    return marks[first:last]
+
+
+BY_LAYOUT = (_dense_rows, _dense_columns, _sparse_rows, _sparse_columns)

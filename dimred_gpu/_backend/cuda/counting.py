@@ -5,8 +5,10 @@ from __future__ import annotations
 import cupy as cp
 import numpy as np
 
-from ..places import Array
+from ..counting import FRACTIONAL, LARGE, LARGE_FROM, NEGATIVE, SMALL
+from ..places import Array, to_host
 from ..portable import NotFinite
+from ..protocol import Counted
 from ..sparse import Sparse
 from .dense import task_grid
 from .kernels import DENSE_TASK, SPARSE_TASK
@@ -14,84 +16,97 @@ from .launch import Kernel
 from .sparse import arrays_of, find_repeats, warp_per_line, without_repeats
 from .tables import fill_table
 
-NOT_FINITE, UNSORTED = 0, 1  # positions in `faults`
+_NOT_FINITE, _UNSORTED = 16, 32  # faults, as bits above the kinds of value
+
+
+def _mark(bit: int, condition: str) -> str:
+    """Each bit of a column's marks has a byte to itself, so that setting one needs no atomic operation."""
+    cell = f"marks[8 * column + {bit.bit_length() - 1}]"
+    return f"if (({condition}) && !{cell}) {cell} = 1;"
+
+
+_COUNT_VALUE = f"""
+const double weight = GIVEN(weights) ? weights[row] : 1, size = value < 0 ? -value : value;
+{_mark(_NOT_FINITE, "!isfinite(value)")}
+if (!GIVEN(threshold) && value != 0 && value != 1 && weight != 0) {{
+    {_mark(NEGATIVE, "value < 0")}
+    {_mark(FRACTIONAL, "size < 0x1p52 && (double)(i64)size != size")}
+    {_mark(SMALL, f"size > 1 && size < {LARGE_FROM}")}
+    {_mark(LARGE, f"size >= {LARGE_FROM}")}
+}}
+if (GIVEN(threshold) ? (value > threshold[column]) != (sparse && threshold[column] < 0) : value != 0)
+    add(table + codes[row] * width + column, weight);
+"""
 
 _count_dense = Kernel(
     "count_dense",
-    DENSE_TASK
-    + f"""
+    f"""{DENSE_TASK}
 tables_t* table = tables + group % copies * cells;
+const bool sparse = false;
 for (i64 row = group; row < n; row += groups) {{
     const double value = exact(AT(X, row, column));
-    if (!isfinite(value)) faults[{NOT_FINITE}] = 1;
-    if (GIVEN(threshold) ? value > threshold[column] : value != 0)
-        add(table + codes[row] * width + column, GIVEN(weights) ? weights[row] : 1);
+    {_COUNT_VALUE}
 }}
 """,
 )
-
 
 _count_sparse = Kernel(
     "count_sparse",
-    SPARSE_TASK
-    + f"""
+    f"""{SPARSE_TASK}
 tables_t* table = tables + line % copies * cells;
+const bool sparse = true;
 MY_SHARE(at) {{
     const i64 index = indices[at], row = by_column ? index : line, column = by_column ? line : index;
     const double value = exact(data[at]);
-    if (!isfinite(value)) faults[{NOT_FINITE}] = 1;
-    if (at > start && indices[at - 1] >= index && !faults[{UNSORTED}]) faults[{UNSORTED}] = 1;
-    if (GIVEN(threshold) ? (value > threshold[column]) != (threshold[column] < 0) : value != 0)
-        add(table + codes[row] * width + column, GIVEN(weights) ? weights[row] : 1);
+    {_mark(_UNSORTED, "at > start && indices[at - 1] >= index")}
+    {_COUNT_VALUE}
 }}
 """,
 )
 
+_sum_entropies = Kernel(
+    "sum_entropies",
+    """
+double total = 0;
+for (i64 line = 0; line < height; ++line) {
+    const double size = AT(sizes, line, 0), count = AT(table, line, task);
+    const double fewer = count < size - count ? count : size - count;
+    if (fewer > 0) total -= fewer * log(fewer / size) + (size - fewer) * log1p(-fewer / size);
+}
+totals[task] = total;
+""",
+)
 
-def count_dense(X: Array, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None) -> Array:
-    grid, faults = task_grid(X), cp.zeros(2, np.int32)
-    table = fill_table(
-        _count_dense,
-        grid["groups"] * X.shape[1],
-        (n_classes, X.shape[1]),
-        np.int64 if weights is None else np.float64,
-        X.size,
-        X=X,
-        codes=codes,
-        weights=weights,
-        threshold=threshold,
-        faults=faults,
-        **grid,
-    )
-    if faults.get()[NOT_FINITE]:
+
+def _count(kernel: Kernel, tasks: int, shape: tuple[int, int], values: int, **arguments: Array) -> Counted:
+    marks = cp.zeros(8 * shape[1], np.uint8)
+    dtype = np.int64 if arguments["weights"] is None else np.float64
+    table = fill_table(kernel, tasks, shape, dtype, values, marks=marks, **arguments)
+    found = np.packbits(to_host(marks), bitorder="little")
+    if (found & _NOT_FINITE).any():
         raise NotFinite
-    return table
+    return Counted(table, found)
 
 
-def count_sparse(X: Sparse, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None) -> Array:
-    def count(X: Sparse) -> tuple[Array, bool]:
-        faults = cp.zeros(2, np.int32)
-        table = fill_table(
-            _count_sparse,
-            warp_per_line(X),
-            (n_classes, X.shape[1]),
-            np.int64 if weights is None else np.float64,
-            X.stored,
-            **arrays_of(X),
-            by_column=X.by_column,
-            width=X.shape[1],
-            codes=codes,
-            weights=weights,
-            threshold=threshold,
-            faults=faults,
-        )
-        found = faults.get()
-        if found[NOT_FINITE]:
-            raise NotFinite
-        return table, bool(found[UNSORTED])
+def count_dense(X: Array, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None) -> Counted:
+    grid, given = task_grid(X), {"X": X, "codes": codes, "weights": weights, "threshold": threshold}
+    return _count(_count_dense, grid["groups"] * X.shape[1], (n_classes, X.shape[1]), X.size, **given, **grid)
 
-    table, unsorted = count(X)
-    if unsorted and find_repeats(X).get()[0]:
+
+def count_sparse(X: Sparse, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None) -> Counted:
+    def count(X: Sparse) -> Counted:
+        given = {"by_column": X.by_column, "codes": codes, "weights": weights, "threshold": threshold}
+        shape = (n_classes, X.shape[1])
+        return _count(_count_sparse, warp_per_line(X), shape, X.stored, width=shape[1], **arrays_of(X), **given)
+
+    table, marks = count(X)
+    if (marks & _UNSORTED).any() and to_host(find_repeats(X))[0]:
         del table
-        table, _ = count(without_repeats(X))
-    return table
+        table, marks = count(without_repeats(X))
+    return Counted(table, marks & (_NOT_FINITE - 1))
+
+
+def sum_entropies(table: Array, sizes: Array) -> Array:
+    totals = cp.empty(table.shape[1])
+    _sum_entropies(len(totals), table=table, sizes=sizes, height=len(table), totals=totals)
+    return totals

@@ -18,6 +18,8 @@ _HOST_CUDA = """
 #define __global__
 #define __device__
 #define isfinite __builtin_isfinite
+#define log __builtin_log
+#define log1p __builtin_log1p
 static thread_local struct { unsigned x; } gridDim, blockDim, blockIdx, threadIdx;
 template <class To, class From> To same_bits(From from) { To to; __builtin_memcpy(&to, &from, 4); return to; }
 #define __int_as_float same_bits<float, int>
