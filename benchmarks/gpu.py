@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import os
+import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,22 +18,35 @@ import sklearn
 from sklearn import decomposition
 
 from dimred_gpu import PCA, FeatureSelector
-from dimred_gpu._selection.criteria import information_gain
 
-from . import data
+from . import data, gpu_data
 from .harness import Call, Case, Timer
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # scikit-learn refuses GPU arrays without it
 
+_TOLERANCE = 1e-4  # ours, for each variance of float32 data
+_SECONDS = 270  # no case starts later than this
+
 # gigabytes, columns, components, dtype, method
 DENSE = [
     (0.001, 32, 8, "f4", "fit"),
+    (0.01, 256, 12, "f4", "fit"),
     (0.1, 127, None, "f4", "fit"),
+    (0.3, 768, 128, "f4", "fit"),
     *((4, width, 32, "f4", "fit") for width in (64, 256, 1024, 4096)),
-    (2, 8192, 16, "f4", "fit"),
     (2, 256, 32, "f4", "fit_transform"),
     *((2, width, 32, "f8", "fit") for width in (64, 256, 1024, 4096)),
+    (2, 8192, 16, "f4", "fit"),
 ]
+# rows, words, components, whether a column is constant
+SPARSE = [
+    (500_000, 100_000, 20, False),
+    (500_000, 100_000, 100, False),
+    (500_000, 100_000, 20, True),
+    (50_000, 1_000_000, 20, False),
+]
+# words, classes
+SELECTION = [(61_188, 20), (1_000_000, 2), (200_000, 200)]
 
 
 def _pool_peak(call: Call) -> int:
@@ -43,7 +57,13 @@ def _pool_peak(call: Call) -> int:
     return pool.total_bytes() - before  # the pool keeps what it has once needed
 
 
-TIMER = Timer(lambda: cupy.cuda.get_current_stream().synchronize(), _pool_peak)
+class _WarmTimer(Timer):
+    def best(self, call: Call) -> tuple[float, Any]:
+        call()  # every contender compiles its kernels, loads its libraries and fills its pool first
+        return super().best(call)
+
+
+TIMER = _WarmTimer(lambda: cupy.cuda.Device().synchronize(), _pool_peak)
 
 
 def _recipe(X: Any, k: int | None, method: str) -> Any:
@@ -71,89 +91,103 @@ def _dense_peers(X: Any, k: int | None, method: str) -> dict[str, Call]:
         if k and method == "fit":
             peers["torch.pca_lowrank"] = lambda: torch.pca_lowrank(arrays["torch"](), q=k + 10)[1] ** 2 / (len(X) - 1)
     for library, array in arrays.items():
-        for solver in ("covariance_eigh", "randomized")[: 1 + bool(k)]:
+        for solver in ("covariance_eigh", "randomized")[
+            : 1 + bool(k and X.shape[1] >= 1024)
+        ]:  # narrow data is no contest
             peers[f"scikit-learn {solver} on {library}"] = lambda a=array, s=solver: _scikit_learn(a(), k, s, method)
     if importlib.util.find_spec("cuml"):
         import cuml
 
         peers["cuML"] = lambda: getattr(cuml.PCA(n_components=k), method)(X)
     else:
-        peers["stand-in for cuML"] = partial(_recipe, X.copy(), k, method)
+        peers["stand-in for cuML"] = partial(_recipe, X, k, method)
     return peers
 
 
-def _dense_truth(X: Any, k: int | None) -> np.ndarray:
-    mean, step = X.mean(axis=0, dtype=float), max(1, 2**26 // X.shape[1])
-    blocks = (X[start : start + step] - mean for start in range(0, len(X), step))
-    return cupy.linalg.eigvalsh(sum(block.T @ block for block in blocks)).get()[::-1][:k] / (len(X) - 1)
-
-
 def _dense(size: float, d: int, k: int | None, dtype: str, method: str, seed: int, on_host: bool = False) -> Case:
-    host = data.measurements(max(200, int(size * 1e9 / d / np.dtype(dtype).itemsize)), d, dtype, seed)
-    X = cupy.asarray(host)
+    size = min(size * 1e9, cupy.cuda.runtime.memGetInfo()[1] / 5)  # the peers copy X several times
+    X = gpu_data.measurements(max(2 * d, int(size / d / np.dtype(dtype).itemsize)), d, dtype, seed)
+    k = k and min(k, d // 2)
     name = f"{method} {len(X):,} x {d:,} {X.dtype}, k={k or 'all'}"
-    error = partial(data.variance_error, truth=_dense_truth(X, k))
-    allowed = 1e-4 if dtype == "f4" else 1e-8
+    error = partial(data.variance_error, truth=gpu_data.dense_variances(X, k))
+    allowed = _TOLERANCE if dtype == "f4" else 1e-8
     if not on_host:
         ours = lambda: getattr(PCA(k), method)(X)  # noqa: E731
         return Case(name, ours, _dense_peers(X, k, method), error, X.sum, allowed_error=allowed)
-    pinned = cupyx.empty_pinned(host.shape, host.dtype)
+    host, pinned = X.get(), X.get(out=cupyx.empty_pinned(X.shape, X.dtype))
     peers = {"upload, then the stand-in for cuML": lambda: _recipe(cupy.asarray(host), k, method)}
     ours = lambda: PCA(k, device="cuda").fit(host)  # noqa: E731
     return Case(f"{name}, from the host; the floor is a pinned copy", ours, peers, error, partial(X.set, pinned))
 
 
-def _eigsh(X: Any, k: int) -> Any:
-    from cupyx.scipy.sparse.linalg import LinearOperator, eigsh
-
-    n, d = X.shape
-    mean = X.T @ cupy.ones(n, X.dtype) / n
-    operator = LinearOperator((d, d), matvec=lambda v: X.T @ (X @ v) - n * mean * (mean @ v), dtype=X.dtype)
-    return cupy.sort(eigsh(operator, k, return_eigenvectors=False))[::-1] / (n - 1)
-
-
-def _sparse(rows: int, words: int, k: int, seed: int) -> Case:
-    host = data.corpus(rows, words, 50, seed=seed)[0]
-    X, error = cupyx.scipy.sparse.csr_matrix(host), partial(data.variance_error, truth=data.true_variances(host, k))
-    name = f"fit {rows:,} x {words:,} CSR, k={k}"
-    return Case(name, lambda: PCA(k).fit(X), {"eigsh": partial(_eigsh, X, k)}, error, X.data.sum)
+def _sparse(rows: int, words: int, k: int, constant: bool, seed: int) -> Case:
+    X = gpu_data.corpus(rows, words, 50, seed, constant)[0]
+    return Case(
+        f"fit {rows:,} x {words:,} CSR{' with a constant column' * constant}, k={k}",
+        lambda: PCA(k).fit(X),
+        {"eigsh": partial(gpu_data.eigsh_variances, X, k, _TOLERANCE)},
+        partial(data.variance_error, truth=gpu_data.sparse_variances(X, k)),
+        X.data.sum,
+        allowed_error=_TOLERANCE,
+    )
 
 
 def _selection(rows: int, words: int, classes: int, seed: int) -> Case:
-    host, labels = data.corpus(rows, words, classes, seed=seed)
-    X, y = cupyx.scipy.sparse.csr_matrix(host), cupy.asarray(labels)
+    X, y = gpu_data.corpus(rows, words, classes, seed)
 
-    def scored(counts: Any) -> Any:
-        scores = information_gain(counts.astype(float), cupy.bincount(y)[:, None].astype(float))
+    def ranked(counts: Any) -> Any:
+        scores = gpu_data.information_gain(counts, y)
         cupy.argsort(-scores)
         return scores
 
     def by_bincount() -> Any:
-        cells = cupy.repeat(y * words, cupy.diff(X.indptr)) + X.indices
-        return scored(cupy.bincount(cells, minlength=classes * words).reshape(classes, words))
+        return ranked(gpu_data.counts_by_class(X, y, classes))
 
     def by_product() -> Any:
         present = cupyx.scipy.sparse.csr_matrix((cupy.ones_like(X.data), X.indices, X.indptr), shape=X.shape)
         present.has_canonical_format = True
-        return scored((present.T @ (y[:, None] == cupy.arange(classes)).astype(X.dtype)).T)
+        return ranked((present.T @ (y[:, None] == cupy.arange(classes)).astype(X.dtype)).T)
 
     return Case(
         f"selection {rows:,} x {words:,}, {classes} classes",
         lambda: FeatureSelector(k=100).fit(X, y),
         {"bincount": by_bincount, "one-hot product": by_product},
-        partial(data.score_error, truth=data.true_gain(host, labels)),
+        partial(data.score_error, truth=by_bincount().get()),
         lambda: (X.data.sum(), X.indices.sum()),
     )
 
 
-def cases(options: Namespace) -> Iterator[tuple[str, Callable[[], Case]]]:
-    seed, scale, random = options.seed, options.scale, np.random.default_rng(options.seed)
-    drawn = [(2 ** random.uniform(-3, 1), int(2 ** random.uniform(4, 12)), 8, "f4", "fit") for _ in range(3)]
-    for size, *shape in DENSE + drawn:
-        yield f"dense {size} {' '.join(map(str, shape))}", partial(_dense, size * scale, *shape, seed)
+def _all_cases(seed: int, scale: float) -> Iterator[tuple[str, Callable[[], Case]]]:
+    def narrowed(width: int) -> int:
+        return max(16, int(width * min(1, scale) ** 0.4))
+
+    for rows, words, k, constant in SPARSE:
+        shape = max(300, int(rows * scale)), narrowed(words)
+        yield f"sparse {words} {k}{' constant' * constant}", partial(_sparse, *shape, k, constant, seed)
+    for words, classes in SELECTION:
+        shape = max(2000, int(1e6 * scale)), narrowed(words)
+        yield f"selection {words} {classes}", partial(_selection, *shape, classes, seed)
     for width in (128, 1024):
-        yield f"host {width}", partial(_dense, 4 * scale, width, 32, "f4", "fit", seed, on_host=True)
-    for k in (20, 100):
-        yield f"sparse {k}", partial(_sparse, max(500, int(500_000 * scale)), 100_000, k, seed)
-    for words, classes in [(61_188, 20), (1_000_000, 2), (200_000, 500)]:
-        yield f"selection {words} {classes}", partial(_selection, max(5000, int(2e6 * scale)), words, classes, seed)
+        yield f"host {width}", partial(_dense, 2 * scale, narrowed(width), 32, "f4", "fit", seed, on_host=True)
+    random = np.random.default_rng(seed)
+    drawn = [(2 ** random.uniform(-3, 1), int(2 ** random.uniform(4, 12)), 8, "f4", "fit") for _ in range(3)]
+    for size, width, *rest in DENSE + drawn:
+        key = f"dense {size:.3g} {width} {' '.join(map(str, rest))}"
+        yield key, partial(_dense, size * scale, narrowed(width), *rest, seed)
+
+
+def cases(options: Namespace) -> Iterator[tuple[str, Callable[[], Case]]]:
+    """A run of every case stops near the time limit, which a slow card would pass; one with --only goes on."""
+    deadline, left_out = time.monotonic() + _SECONDS, []
+    for key, build in _all_cases(options.seed, options.scale):
+        if time.monotonic() < deadline or getattr(options, "only", ""):
+            yield key, build
+        else:
+            left_out.append(key)
+    if left_out:
+        print(f"\nTime ran out. For the rest, add --only '{'|'.join(left_out)}'")
+
+
+def machine() -> str:
+    card = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())["name"].decode()
+    return f"{card}, CUDA {cupy.cuda.runtime.runtimeGetVersion()}, CuPy {cupy.__version__}"

@@ -13,4 +13,8 @@ ruff check .
 ruff format --check .
 mypy
 DIMRED_REQUIRE_CUPY=1 python -m pytest
+# A command that starts another with a simulated card under the real CuPy, where there is one.
+if [ -n "${DIMRED_GPU_SIMULATOR:-}" ]; then
+    DIMRED_REQUIRE_GPU=1 "$DIMRED_GPU_SIMULATOR" python -m pytest -m cuda
+fi
 bash ci/install.sh

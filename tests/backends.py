@@ -87,6 +87,7 @@ class CuPy(NumPy):
         self.real = _gpu_works()
         self.required = os.environ.get("DIMRED_REQUIRE_GPU") == "1"
         self.emulated = not self.real and not self.required and shutil.which("c++") is not None
+        self.is_card = self.real and not importlib.util.find_spec("gpusim")  # a simulator is too slow for large data
         self.name = "emulated-cupy" if self.emulated else "cupy"
         if self.emulated:
             sys.path.insert(0, str(self.stand_in))  # at once: importing Dask imports CuPy

@@ -11,7 +11,7 @@ import pytest
     [
         ("pca", ["200 8 2 f8  fit", "2000 64 10 f8  transform", "sparse 1,000 x 5,000 CSR 5 fit"]),
         ("selection", ["200 1000 2 CSR fit", "200 1000 2 dense float32 fit_transform"]),
-        ("gpu", ["dense 2 256 32 f4 fit_transform", "host 128", "sparse 20", "selection 61188 20"]),
+        ("gpu", ["dense 2 256 32 f4 fit_transform", "host 128", "sparse 100000 20 constant", "selection 61188 20"]),
     ],
 )
 def test_cases_give_right_answers(request, monkeypatch, suite, keys):

@@ -43,13 +43,13 @@ def test_parity_of_pca(gpu, solver, dtype):
 
 
 def test_float32_products_on_large_data(gpu):
-    X = correlated(3_000_000 if gpu.real else 100_000, 40, mean=100, dtype=np.float32)
+    X = correlated(3_000_000 if gpu.is_card else 100_000, 40, mean=100, dtype=np.float32)
     assert_promise(PCA().fit(gpu.array(X)), X)
 
 
 @pytest.mark.parametrize("solver", ["auto", "lanczos"])
 def test_pool_limited_to_a_tenth_of_x(gpu, solver):
-    X = correlated(400_000 if gpu.real else 40_000, 48, mean=3)
+    X = correlated(400_000 if gpu.is_card else 40_000, 48, mean=3)
     with gpu.memory_limit(X.nbytes // 10):
         model = PCA(3, svd_solver=solver, device="cuda").fit(X)
         output = model.transform(X)
