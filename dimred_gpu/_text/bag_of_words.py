@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import operator
 import pickle
 from collections.abc import Callable, Collection, Iterable, Mapping
 from numbers import Integral
@@ -33,6 +34,9 @@ if TYPE_CHECKING:
 Documents = Iterable[str | bytes]
 _Placed = list[tuple[CountRows, np.ndarray | None]]
 """Blocks of counts, each with where its columns go, or None if they stay."""
+_splitting_options = operator.attrgetter(
+    "lowercase", "stop_words", "ngram_range", "analyzer", "token_pattern", "tokenizer", "strip_accents"
+)
 
 
 class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -96,6 +100,7 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
     idf_: np.ndarray
     _words: Vocabulary | None = None
     _word_rules = LATEST_RULES
+    _checked: tuple[tuple[object, ...], Splitter] | None = None
 
     def __init__(
         self,
@@ -264,6 +269,7 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
     def fitted_to(self, words: Vocabulary | Iterable[str]) -> Self:
         """A copy whose columns are exactly these words."""
         fitted = copy.copy(self)
+        fitted._checked = _splitting_options(self), self._splitter()
         if self.n_features is None:
             fitted._words = words if isinstance(words, Vocabulary) else Vocabulary.of(map(str, words))
         return fitted
@@ -320,6 +326,9 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         return vectorizer
 
     def _splitter(self) -> Splitter:
+        """Checking the options takes a good part of the time for one document, so a fit remembers that it has."""
+        if self._checked is not None and all(map(operator.is_, self._checked[0], _splitting_options(self))):
+            return self._checked[1]
         return checked_splitter(self, self._word_rules)
 
     def _columns(self) -> Columns:
@@ -343,6 +352,7 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         return shares
 
     def _learn(self, documents: Documents, *, keep_counts: bool) -> _Placed:
+        self._checked = None
         self.check_parameters()
         splitter = self._splitter()
         fixed = None if self.vocabulary is None else checked_vocabulary(self.vocabulary, splitter)
@@ -366,6 +376,7 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
 
     def _adopt(self, words: Vocabulary | None, frequencies: Frequencies | None) -> np.ndarray | None:
         """Choose the columns from among the words, and weigh them. Returns each word's column, or -1."""
+        self._checked = _splitting_options(self), self._splitter()
         targets = None
         if words is not None:
             if not len(words):
@@ -405,7 +416,8 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
                 rows = rows if targets is None else rows.moved(targets)
                 placed[block] = self._weighted(rows) if is_weighted else rows, None
 
-        share_out(finish, len(placed), len(placed) / 8)
+        if is_weighted or placed[-1][1] is not None:
+            share_out(finish, len(placed), len(placed) / 8)
         whole = CountRows.stacked([rows for rows, _ in placed], np.float64 if is_weighted else np.int64)
         return tuple(whole), (len(whole.indptr) - 1, width)
 

@@ -18,6 +18,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.feature_extraction.text import strip_accents_ascii, strip_accents_unicode
 
+from .documents import code_points
+
 LATEST_RULES = 2
 ACCENT_STRIPPERS = {"ascii": strip_accents_ascii, "unicode": strip_accents_unicode}
 
@@ -118,7 +120,7 @@ def kernel_tables(characters: Characters, is_ascii: bool) -> tuple[np.ndarray, n
 
 def _depends_on_neighbours() -> np.ndarray:
     """A mask of the code points that may be reordered, be composed with the one before, or be a final sigma."""
-    parts = _codes_of(unicodedata.normalize("NFD", _apart(np.arange(1, _PAST_MARKS))))
+    parts = code_points(unicodedata.normalize("NFD", _apart(np.arange(1, _PAST_MARKS))))
     is_first = np.append(True, parts[:-1] == 0)
     is_bound = np.zeros(_PAST_WORDS + 1, bool)
     is_bound[parts[~is_first & (parts != 0)]] = is_bound[_marks()] = True
@@ -129,7 +131,7 @@ def _depends_on_neighbours() -> np.ndarray:
 
 def _each_changed(change: Callable[[str], str], codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """What code points 0, 1, ... each become when alone, and a mask of those that become a single one."""
-    changed = _codes_of(change(_apart(codes[1:])))
+    changed = code_points(change(_apart(codes[1:])))
     ends = np.flatnonzero(changed == 0)
     return np.append(0, changed[ends - 1]), np.append(True, np.diff(ends, prepend=-1) == 2)
 
@@ -141,7 +143,3 @@ def _apart(codes: np.ndarray) -> str:
 
 def _text_of(codes: np.ndarray) -> str:
     return codes.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
-
-
-def _codes_of(text: str) -> np.ndarray:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")

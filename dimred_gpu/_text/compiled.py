@@ -14,7 +14,7 @@ import numpy as np
 from .._backend.cpu import word_kernels
 from .._backend.cpu.word_table import PADDING, WordTable, joined, padded
 from .characters import Characters, kernel_tables
-from .documents import Slice, Utf8
+from .documents import Slice, Strings, Utf8
 from .rows import CountRows
 from .splitter import Splitter
 from .vocabulary import Vocabulary
@@ -46,7 +46,7 @@ class KernelCounter:
     def _count(self, texts: Slice, met: WordTable) -> CountRows:
         characters, (shortest, longest) = self._splitter.characters, self._splitter.ngram_range
         if is_words := self._splitter.analyzer == "word":
-            items = _words(texts.encoded(), characters)
+            items = _words(texts, characters)
             data, bounds, rows = items if self._stop_words is None else _without(self._stop_words, items)
         else:
             data, bounds, rows = _characters(texts.decoded(), characters)
@@ -66,20 +66,23 @@ class KernelCounter:
         return _tallied(columns, rows)
 
 
-def _words(texts: Utf8, characters: Characters) -> _Items:
+def _words(texts: Slice, characters: Characters) -> _Items:
     """The few documents whose characters cannot be changed one at a time are prepared in Python, for a second try."""
-    data, starts, ends = texts.data, texts.offsets[:-1].copy(), texts.offsets[1:].copy()
+    data, offsets = texts.code_units()
+    starts, ends = offsets[:-1].copy(), offsets[1:].copy()
     tables = kernel_tables(characters, bool(data.max(initial=0) < 0x80))
     is_prepared, rows = np.zeros(len(starts), bool), np.empty(len(starts) + 1, np.int64)
     while True:
-        out, bounds = np.empty(3 * len(data) + PADDING, np.uint8), np.empty(len(data) // 2 + 1, np.int64)
+        out, bounds = np.empty(3 * data.nbytes + PADDING, np.uint8), np.empty(data.nbytes // 2 + 1, np.int64)
         is_unready = np.zeros(len(starts), bool)
         word_kernels.split_words(data, starts, ends, is_prepared, *tables, out, bounds, rows, is_unready)
         if not is_unready.any():
             return _Items(out, bounds[: rows[-1] + 1], rows)
-        more = Utf8.of([characters.prepared(text) for text in texts.decoded(is_unready)])
-        starts[is_unready], ends[is_unready] = len(data) + more.offsets[:-1], len(data) + more.offsets[1:]
-        data, is_prepared = np.frombuffer(b"".join([data, more.data]), np.uint8), is_unready
+        prepared = [characters.prepared(text) for text in texts.decoded(np.flatnonzero(is_unready))]
+        more, offsets = Utf8.of(prepared) if data.itemsize == 1 else Strings(prepared, 0).code_units()
+        starts[is_unready], ends[is_unready] = len(data) + offsets[:-1], len(data) + offsets[1:]
+        data, is_prepared = np.concatenate([data, more]), is_unready
+        data.flags.writeable = False  # as before, or Numba would compile a second form
 
 
 def _without(stop_words: WordTable, words: _Items) -> _Items:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -22,11 +22,24 @@ class Strings(NamedTuple):
     texts: list[str]
     size: int
 
-    def decoded(self) -> list[str]:
-        return self.texts
+    def decoded(self, which: np.ndarray | None = None) -> list[str]:
+        return self.texts if which is None else [self.texts[position] for position in which]
 
-    def encoded(self) -> Utf8:
-        return Utf8.of(self.texts)
+    def code_units(self) -> tuple[np.ndarray, np.ndarray]:
+        """ASCII, or else UTF-32, which Python writes far faster than UTF-8; and the offsets of the texts."""
+        text = "".join(self.texts)
+        data = np.frombuffer(text.encode(), np.uint8) if text.isascii() else code_points(text)
+        return data, _offsets(self.texts)
+
+
+def code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+
+
+def _offsets(strings: Sequence[Sized]) -> np.ndarray:
+    offsets = np.zeros(len(strings) + 1, np.int64)
+    np.cumsum(np.fromiter(map(len, strings), np.int64, len(strings)), out=offsets[1:])
+    return offsets
 
 
 class Utf8(NamedTuple):
@@ -37,11 +50,10 @@ class Utf8(NamedTuple):
 
     @classmethod
     def of(cls, strings: list[str]) -> Utf8:
-        joined = "".join(strings) if all(map(str.isascii, strings)) else None
-        parts = strings if joined is not None else [string.encode(errors="surrogatepass") for string in strings]
-        offsets = np.zeros(len(parts) + 1, np.int64)
-        np.cumsum(np.fromiter(map(len, parts), np.int64, len(parts)), out=offsets[1:])
-        return cls(np.frombuffer(b"".join(parts) if joined is None else joined.encode(), np.uint8), offsets)  # type: ignore[arg-type]
+        if all(map(str.isascii, strings)):
+            return cls(np.frombuffer("".join(strings).encode(), np.uint8), _offsets(strings))
+        parts = [string.encode(errors="surrogatepass") for string in strings]
+        return cls(np.frombuffer(b"".join(parts), np.uint8), _offsets(parts))
 
     @property
     def size(self) -> int:
@@ -60,7 +72,7 @@ class Utf8(NamedTuple):
         except UnicodeDecodeError as error:
             raise DataError(f"The text {error.object!r:.60} is not UTF-8. Decode it to a string first.") from error
 
-    def encoded(self) -> Utf8:
+    def code_units(self) -> tuple[np.ndarray, np.ndarray]:
         return self
 
 

@@ -1,4 +1,4 @@
-"""Compiled loops from the UTF-8 bytes of documents to their counts. See `word_table` for spans and padding.
+"""Compiled loops from the bytes of documents to their counts. See `word_table` for spans and padding.
 
 They know nothing of Unicode. A table gives, for each code point, the UTF-8 bytes to write in its place (bits 0 to 31),
 how many those are (from bit 32) and its kind (from bit 40). The table's last entry stands for all later code points.
@@ -17,6 +17,16 @@ UNREADY = 4  # what becomes of it depends on its neighbours, so its document has
 _SPACE = 32
 
 
+@inline
+def _kind(entry: uint64) -> int:
+    return np.int64(entry >> uint64(40))
+
+
+@inline
+def _size(entry: uint64) -> int:
+    return np.int64(entry >> uint64(32) & uint64(7))
+
+
 @kernel
 def split_words(
     data: np.ndarray,
@@ -30,12 +40,13 @@ def split_words(
     rows: np.ndarray,
     is_unready: np.ndarray,
 ) -> None:
-    """Write each document's words to `out`, with a space after each.
+    """Write each document's words to `out`, with a space after each. `data` is UTF-8 or UTF-32.
 
     Word i starts at `bounds[i]`, and document j at word `rows[j]`. A word is a LETTER and then one or more LETTERs or
     MARKs. A run of UNSPACED characters, each with its MARKs, gives its overlapping pairs, or itself if it is just one.
-    `out` needs three bytes for each of `data`, and `bounds` an entry for every two.
+    `out` needs three bytes for each byte of `data`, and `bounds` an entry for every two.
     """
+    whole_below = 0x80 if data.itemsize == 1 else 0x110000
     to = count = bounds[0] = rows[0] = 0
     for row in range(len(starts)):
         table = prepared_table if is_prepared[row] else raw_table
@@ -43,8 +54,8 @@ def split_words(
         state, length, latest = GAP, 0, 0
         while at <= end:
             first = data[uint64(at)] if at < end else _SPACE
-            if first < 0x80:
-                entry = table[uint64(first)]
+            if first < whole_below:
+                entry = table[uint64(min(first, len(table) - 1))]
                 at += 1
             else:
                 size = 2 if first < 0xE0 else 3 if first < 0xF0 else 4
@@ -61,7 +72,7 @@ def split_words(
                 entry = table[uint64(min(code, len(table) - 1))]
                 at += size
 
-            kind = np.int64(entry >> uint64(40))
+            kind = _kind(entry)
             if kind == LETTER and state == LETTER:
                 length += 1
             elif kind == UNREADY:
@@ -88,7 +99,26 @@ def split_words(
                     to += 1 + to - latest
                 length, latest = 2, to
             store_bytes(out, to, entry)
-            to += np.int64(entry >> uint64(32) & uint64(7))
+            to += _size(entry)
+
+            # The rest of a word, in tighter loops.
+            if state == LETTER and first < whole_below:
+                while at < end and data[uint64(at)] < whole_below:
+                    entry = table[uint64(min(data[uint64(at)], len(table) - 1))]
+                    if _kind(entry) != LETTER:
+                        break
+                    store_bytes(out, to, entry)
+                    at, to, length = at + 1, to + _size(entry), 2
+            elif state == LETTER:
+                while at + 1 < end:
+                    two = data[uint64(at)] | data[uint64(at + 1)] << 8
+                    if two & 0xC0E0 != 0x80C0:
+                        break
+                    entry = table[uint64((two & 0x1F) << 6 | two >> 8 & 0x3F)]
+                    if _kind(entry) != LETTER:
+                        break
+                    store_bytes(out, to, entry)
+                    at, to, length = at + 2, to + _size(entry), 2
         to = bounds[count]
         rows[row + 1] = count
 
