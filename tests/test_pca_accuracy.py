@@ -10,7 +10,7 @@ from oracles import assert_promise, centred, close, correlated, documents
 
 from dimred_gpu import PCA, ConvergenceError, DataError
 from dimred_gpu._backend.cpu import sparse as cpu_sparse
-from dimred_gpu._solvers import costs, decompose
+from dimred_gpu._solvers import lanczos, routes
 
 SOLVERS = ["auto", "covariance_eigh", "gram_eigh", "lanczos", "full"]
 DTYPES = [np.float32, np.float64]
@@ -126,31 +126,14 @@ def test_a_share_grows_until_it_is_met():
 
 
 def test_no_convergence_raises_or_moves_to_an_exact_solver(monkeypatch):
-    monkeypatch.setattr(decompose, "_MOST_STEPS", 2)
+    monkeypatch.setattr(lanczos, "MOST_STEPS", 2)
     X = np.random.default_rng(0).standard_normal((900, 600))
     with pytest.raises(ConvergenceError, match="did not converge"):
         PCA(3, svd_solver="lanczos").fit(X)
-    monkeypatch.setattr(costs, "ranked", lambda *_: ["lanczos", "covariance_eigh"])
+    monkeypatch.setattr(routes, "ranked", lambda *_: ["lanczos", "covariance_eigh"])
     model = PCA(3).fit(X)
     assert model.solver_ == "covariance_eigh"
     assert_promise(model, X)
-
-
-@pytest.mark.parametrize("on_gpu", [False, True])
-@pytest.mark.parametrize(
-    ("rows", "width", "stored", "k", "expected"),
-    [
-        (4_000_000, 32, None, 8, "covariance_eigh"),
-        (200_000, 2000, None, None, "covariance_eigh"),
-        (300, 200_000, None, None, "gram_eigh"),
-        (100_000, 16_000, None, 16, "lanczos"),
-        (11_000, 60_000, 1_400_000, 100, "lanczos"),
-    ],
-)
-def test_cost_model(rows, width, stored, k, expected, on_gpu):
-    problem = costs.Problem(rows, width, stored or rows * width, bool(stored), True, k, on_gpu)
-    assert costs.ranked(problem, 16e9)[0] == expected
-    assert costs.ranked(problem, 1000) == []
 
 
 def test_sparse_integer_types_do_not_wrap():

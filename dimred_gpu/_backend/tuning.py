@@ -26,6 +26,8 @@ class Tuning(NamedTuple):
     """A square matrix up to this side is decomposed sooner on the host, its transfer included."""
     largest_eigh: float
     """The side beyond which eigh fails."""
+    transposes_sparse: bool
+    """Whether wide sparse data multiplies sooner by its transpose, whose lines differ greatly in length."""
 
     @property
     def has_fast_float64(self) -> bool:
@@ -44,6 +46,7 @@ CPU = Tuning(
     block_width=8,
     host_side=0,
     largest_eigh=float("inf"),
+    transposes_sparse=True,
 )
 
 # Both cards are estimated from data sheets (H100 and RTX 4090), and have not been timed.
@@ -58,6 +61,7 @@ DATA_CENTRE_CARD = Tuning(
     block_width=16,
     host_side=256,
     largest_eigh=24_000,
+    transposes_sparse=False,
 )
 CONSUMER_CARD = DATA_CENTRE_CARD._replace(
     multiply_adds=4e11, float32_gain=48, values_read=4e10, sparse_products=1e11, eigh_cubes=8e10, host_side=512

@@ -4,64 +4,97 @@ from __future__ import annotations
 
 import numpy as np
 
-from .. import _backend as backend
-from .._backend import Array, namespace, place_of, to_host
-from .._summaries.moments import EIGH_ERROR, Moments
+from .._backend import beside, namespace
+from .._data.source import Source
+from .._summaries.measuring import checked_scatter_of, scatter_of
+from .._summaries.moments import Factor, Moments, Summary
 from . import full
 from .centred import Centred
-from .lanczos import Operator, block_width, largest_eigenpairs
-from .request import Columns, Request, Spectrum, along
+from .eigen import all_eigenpairs, leading_eigenpairs
+from .request import Attempt, Columns, Precision, Request, Spectrum, along
+from .result import is_resolved
 
-_MATRIX_RTOL = 1e-9  # products with the matrix are cheap enough to converge fully
-
-
-def suits_lanczos(size: int, k: int | None) -> bool:
-    return k is not None and 0 < k <= (size - 160) // 16
+_FLOAT32_WORK = 2**22  # multiply-adds below which float64 costs nothing extra
+_FLOAT32_STREAM_WIDTH = 256  # narrower files take longer to read than to multiply
 
 
-def leading_eigenpairs(matrix: Array, k: int | None, seed: int) -> tuple[np.ndarray, Array]:
-    """At least the k largest eigenvalues, descending, and their eigenvectors as rows."""
-    xp, size = namespace(matrix), matrix.shape[0]
-    if k is not None and suits_lanczos(size, k) and (trace := float(xp.linalg.trace(matrix))) > 0:
-        place = place_of(matrix)
-        width = block_width(k, sparse=size < 1024, on_gpu=place.on_gpu)  # a small matrix stays in cache
-        operator = Operator(lambda Q: backend.times(matrix, None, Q / trace), size, np.float64, place, size**2, width)
-        pairs = largest_eigenpairs(operator, k, _MATRIX_RTOL, EIGH_ERROR, size // width // 2, seed)
-        if pairs.converged:
-            return pairs.values * trace, pairs.vectors.T
-    values, vectors = backend.eigh(matrix)
-    return to_host(values)[::-1].copy(), xp.flip(vectors.T, axis=0)
+def precisions(source: Source, request: Request) -> list[Precision]:
+    if not request.accuracy.allows_float32 or source.sparse:
+        return ["float64"]
+    if source.in_memory:
+        repays = source.rows * source.width**2 >= _FLOAT32_WORK
+    else:
+        repays = source.width >= _FLOAT32_STREAM_WIDTH and request.k is not None
+    return ["float32", "float64"] if repays else ["float64"]
 
 
-def solve(moments: Moments, columns: Columns, request: Request) -> Spectrum:
+def solve(source: Source, request: Request, attempt: Attempt) -> Spectrum:
+    if attempt.precision == "float64":
+        return of_summary(source.reduce(scatter_of), request, source)
+    # Reading files again is dear, so each of their blocks falls back on float64 while it is at hand.
+    moments = source.reduce(scatter_of, True) if source.in_memory else source.reduce(checked_scatter_of, request.k)
+    if moments is None or not moments.is_coarse:
+        return of_summary(moments, request, source)
+    return _of_scatter(moments, request)._replace(is_coarse=True)
+
+
+def of_summary(summary: Summary, request: Request, source: Source | None) -> Spectrum:
+    """Variances too small for the scatter matrix get a second look, in its factor or else in the source."""
+    spectrum = _of_scatter(summary, request)
+    if is_resolved(spectrum, request):
+        return spectrum
+    if isinstance(summary, Factor) or (source is None and not request.center):
+        return full.of_summary(summary, request)
+    if source is None:
+        return spectrum
+    if len(spectrum.variances) < source.width:
+        spectrum = _of_scatter(summary, request._replace(n_components=None))
+    return _refined(spectrum, summary, source, request)
+
+
+def _of_scatter(summary: Summary, request: Request) -> Spectrum:
+    columns = Columns.of(summary, request)
+    moments = summary.as_moments() if request.center else summary.as_moments().about_zero()
     divisor = columns.centre.weight - 1
     matrix = moments.scatter if columns.scale is None else moments.scatter / columns.scale[:, None] / columns.scale
-    noise = columns.scaled(moments.noise) / divisor
-    values, vectors = leading_eigenpairs(matrix, request.k, request.seed)
-    variances = values / divisor
-    from_sums = along(vectors, noise)
-    spectrum = Spectrum(variances, from_sums + EIGH_ERROR * variances[0], vectors)
-
-    wanted = min(columns.count_wanted(variances, request), columns.rank)
-    lost_in_eigh = EIGH_ERROR * variances[0] > np.maximum(request.accuracy.allowance(variances), 100 * from_sums)
-    if columns.scale is None and lost_in_eigh[:wanted].any():
-        # Columns in very different units: the matrix holds their small variances, but eigh would lose them.
-        return full.solve(moments.as_factor(), columns)
-    return spectrum
-
-
-def refine(spectrum: Spectrum, data: Centred, request: Request) -> Spectrum:
-    """Measure the smallest variances again along their own components, clear of the large ones' rounding."""
-    variances, errors, components = spectrum
-    xp = namespace(components)
-    first = int(np.argmax(errors > min(1e-7, request.accuracy.resolution) * variances))
-    moments = data.projected_moments(components[first:, :])
-    divisor = moments.centre.weight - 1
-    values, rotation = leading_eigenpairs(moments.scatter / divisor, None, request.seed)
-    # The components themselves lean towards the larger ones by about error / variance.
-    leak = (errors[:first] ** 2 / variances[:first]).max(initial=0)
-    return Spectrum(
-        np.concatenate([variances[:first], values]),
-        np.concatenate([errors[:first], along(rotation, moments.noise / divisor) + EIGH_ERROR * values[0] + leak]),
-        xp.concat([components[:first, :], rotation @ components[first:, :]]),
+    pairs = leading_eigenpairs(matrix, request, lambda values: columns.count_wanted(values / divisor, request))
+    variances, from_eigh = pairs.values / divisor, pairs.errors / divisor
+    from_sums = _errors_from_sums(
+        along(pairs.vectors, columns.scaled(moments.noise) / divisor), variances, moments, columns, request
     )
+    if columns.scale is None and variances[-1] < 1e-6 * variances[0]:
+        wanted = min(columns.count_wanted(variances, request), columns.rank)
+        if (from_eigh > np.maximum(request.accuracy.allowance(variances), 100 * from_sums))[:wanted].any():
+            # Columns in very different units: the matrix holds their small variances, but eigh would lose them.
+            return full.of_summary(summary, request)._replace(solver="covariance_eigh")
+    return Spectrum("covariance_eigh", columns, variances, np.hypot(from_sums, from_eigh), pairs.vectors, summary)
+
+
+def _errors_from_sums(
+    own: np.ndarray, variances: np.ndarray, moments: Moments, columns: Columns, request: Request
+) -> np.ndarray:
+    """A component's own columns bound its variance's error, but the rounding of every column adds to its residual."""
+    if not request.accuracy.allows_float32 or columns.total == 0:
+        return own
+    noise = float(namespace(moments.noise).sum(columns.scaled(moments.noise))) / (columns.centre.weight - 1)
+    residuals = (noise / moments.noise.shape[0]) ** 0.5 * np.sqrt(np.maximum(own, noise / columns.total * variances))
+    return np.maximum(own, residuals - 9 * request.accuracy.atol * variances[0])  # a residual may be that much more
+
+
+def _refined(spectrum: Spectrum, summary: Summary, source: Source, request: Request) -> Spectrum:
+    """Measure the smallest variances again along their own components, clear of the large ones' rounding."""
+    columns, variances, errors, components = spectrum[1:5]
+    xp, divisor = namespace(components), columns.centre.weight - 1
+    first = int(np.argmax(errors > min(1e-7, request.accuracy.resolution) * variances))
+    moments = Centred(source, columns, np.float64).projected_moments(components[first:, :])
+    moments = beside(moments if request.center else moments.about_zero(), components)
+    values, from_eigh, rotation = all_eigenpairs(moments.scatter / divisor)
+    # The components themselves lean towards the larger ones by about error / variance.
+    leak = (errors[:first] * (errors[:first] / variances[:first])).max(initial=0)
+    variances = np.concatenate([variances[:first], values])
+    errors = np.concatenate([errors[:first], along(rotation, moments.noise / divisor) + from_eigh + leak])
+    components = xp.concat([components[:first, :], rotation @ components[first:, :]])
+    if request.center and not source.sparse and not summary.is_coarse:  # keep the digits won, for batches to come
+        root = beside(np.sqrt(variances.clip(0) * divisor), components)[:, None] * components
+        summary = Factor(summary.centre, root if columns.scale is None else root * columns.scale, 1e-7 * summary.noise)
+    return Spectrum("covariance_eigh", columns, variances, errors, components, summary)

@@ -1,133 +1,107 @@
-"""Run the solvers, stepping up in precision until every wanted variance is resolved."""
+"""From a source or a summary to its components.
+
+Three things may need another try, and each has its own loop: the number of components, the solver, and the precision.
+"""
 
 from __future__ import annotations
 
-import numpy as np
-
-from .._backend import beside, threads_for, working_on
+from .._backend import threads_for, working_on
 from .._data.source import Source
-from .._errors import ConvergenceError, ParameterError
-from .._summaries.measuring import factor_of, scatter_of, spread_of
+from .._errors import ConvergenceError, DataError, Option, ParameterError
+from .._summaries.measuring import factor_of, summary_of
 from .._summaries.moments import Factor, Summary
-from . import costs, covariance, full, gram, iterative
-from .centred import Centred
-from .request import Columns, Request, Spectrum
-from .result import Decomposition, check_promise, finish, is_resolved
-from .routes import problem_of, routes_for, takes_one_pass
-
-_FLOAT32_WORK = 2**22  # multiply-adds below which float64 costs nothing extra
-_ROWS_KEPT = 2**20  # values of wide data that stand in for the scatter matrix it never needed
-_MOST_STEPS = 2000
+from . import covariance, full, lanczos
+from .costs import Problem
+from .request import Accuracy, Attempt, Request, Spectrum
+from .result import Decomposition, finish, is_resolved
+from .routes import SOLVERS, Solver, first_count, require_covariance, routes_for, takes_one_pass
 
 
 def decompose(source: Source, request: Request) -> Decomposition:
     if not takes_one_pass(source, request):
         source = source.settled()
-    with working_on(source.place), threads_for(min(source.rows or source.width, source.width)):
-        return _decompose(source, request)
-
-
-def _decompose(source: Source, request: Request) -> Decomposition:
     if source.rows is not None:
         request.check_count(source.rows, source.width)
     if request.solver == "lanczos" and isinstance(request.n_components, str):
         raise ParameterError(
-            f"n_components={request.n_components!r} needs every variance, which svd_solver='lanczos' does not "
-            "find. Use svd_solver='auto'."
-        )
-    # A share starts with a few components, and grows until they hold enough.
-    k = min(16, source.rows or 16, source.width) if isinstance(request.n_components, float) else request.k
-    routes = routes_for(source, request, k)
-    best: Decomposition | None = None
-    columns: Columns | None = None
-    while routes:
-        route = routes.pop(0)
-        if route == "covariance_eigh":
-            return _by_covariance(source, request)
-        if route == "full":
-            factor = source.reduce(factor_of)
-            return from_summary(factor, request._replace(solver="full"))
-        if columns is None:
-            columns = Columns.of(
-                source.reduce(spread_of, request.accuracy.allows_float32 and not request.standardize), request
-            )
-        if route == "gram_eigh":
-            spectrum: Spectrum | None = gram.solve(Centred(source, columns, np.float64), request)
-        else:
-            spectrum = _by_lanczos(source, columns, request, k, routes)
-        if spectrum is None:
+            Option("n_components", request.n_components), " needs every variance, which ",
+            Option("svd_solver", "lanczos"), " does not find. Use ", Option("svd_solver", "auto"), ".",
+        )  # fmt: skip
+    with working_on(source.place), threads_for(min(source.rows or source.width, source.width)):
+        return finish(_with_enough_components(source, request), request)
+
+
+def _with_enough_components(source: Source, request: Request) -> Spectrum:
+    """For a share, Lanczos starts with a few components and takes more until they hold it."""
+    k = first_count(source, request)
+    while True:
+        spectrum = _by_first_solver_that_succeeds(source, request, k)
+        columns, variances = spectrum.columns, spectrum.variances
+        if not isinstance(share := request.n_components, float) or columns.count_wanted(variances, request) <= len(
+            variances
+        ):
+            return spectrum
+        lacking = share * columns.total - variances.sum()
+        at_least = len(variances) + lacking / max(variances[-1], 1e-30 * columns.total)  # the rest are no larger
+        k = int(min(max(2 * len(variances), 1.5 * at_least), columns.most))
+
+
+def _by_first_solver_that_succeeds(source: Source, request: Request, k: int | None) -> Spectrum:
+    """A solver gives way if it does not converge, or if it cannot resolve a variance that a later one can."""
+    solvers = [SOLVERS[name] for name in routes_for(source, request, k)]
+    best = None
+    for position, solver in enumerate(solvers, 1):
+        if best is not None and not solver.summarises:
             continue
-        if columns.count_wanted(spectrum.variances, request) > len(spectrum.variances):
-            k = _more_components(spectrum.variances, columns, request)
-            routes = routes_for(source, request, k)
-            continue
-        keeps_rows = route == "gram_eigh" and source.rows * source.width <= _ROWS_KEPT and source.width <= 4096
-        best = finish(spectrum, columns, request, route, source.reduce(factor_of) if keeps_rows else None)
-        if is_resolved(spectrum, columns, request):
-            break
-        routes = [name for name in routes if name in ("covariance_eigh", "full")]
+        rivals = [] if solver.summarises else solvers[position:]
+        seconds = rivals[0].cost(Problem.of(source, request, k)).seconds if rivals else float("inf")
+        spectrum = _at_least_precision(solver, source, request, k, seconds)
+        if spectrum is not None and (solver.summarises or is_resolved(spectrum, request)):
+            return spectrum
+        best = spectrum or best
     if best is None:
         raise ConvergenceError(
-            f"Lanczos did not converge in {_MOST_STEPS} steps: the variances around component {k} are too close "
-            "to tell apart. Raise tol, change n_components, or allow an exact solver and the memory for it."
-        )
+            f"Lanczos did not converge in {lanczos.MOST_STEPS} steps: the variances around component {k} are too close "
+            "to tell apart. Raise ", Option("tol"), ", change ", Option("n_components"),
+            ", or allow an exact solver and the memory for it.",
+        )  # fmt: skip
     return best
 
 
-def _more_components(variances: np.ndarray, columns: Columns, request: Request) -> int:
-    lacking = float(request.n_components or 0) * columns.total - variances.sum()
-    at_least = len(variances) + lacking / max(variances[-1], 1e-30 * columns.total)  # the rest are no larger
-    return int(min(max(2 * len(variances), 1.5 * at_least), columns.most))
-
-
-def _by_lanczos(
-    source: Source, columns: Columns, request: Request, k: int | None, others: list[str]
+def _at_least_precision(
+    solver: Solver, source: Source, request: Request, k: int | None, seconds: float
 ) -> Spectrum | None:
-    k = min(k or columns.most, columns.most)
-    problem = problem_of(source, request, k)
-    steps = _MOST_STEPS
-    if others:  # give up once the next best solver would have finished
-        expected, each = costs.lanczos_steps(problem, k)
-        steps = min(steps, int(max(costs.estimates(problem)[others[0]].seconds / each, 1.5 * expected)))
-    if problem.single and iterative.suits_float32(columns, request):
-        spectrum = iterative.solve(source, columns, k, True, steps, request)
-        if spectrum is None or is_resolved(spectrum, columns, request):
-            return spectrum
-    return iterative.solve(source, columns, k, False, steps, request)
+    """The spectrum at the lowest precision that resolves it, or else at the highest."""
+    for precision in solver.precisions(source, request):
+        spectrum = solver.solve(source, request, Attempt(k, precision, seconds))
+        if spectrum is None or not spectrum.is_coarse or is_resolved(spectrum, request):
+            break
+    return spectrum
 
 
-def _by_covariance(source: Source, request: Request) -> Decomposition:
-    large = source.in_memory and source.rows * source.width**2 >= _FLOAT32_WORK
-    if request.accuracy.allows_float32 and large and not source.sparse:
-        moments = source.reduce(scatter_of, True)
-        columns = Columns.of(moments, request)
-        spectrum = covariance.solve(moments, columns, request)
-        if is_resolved(spectrum, columns, request):
-            return finish(spectrum, columns, request, "covariance_eigh", moments)
-    return from_summary(source.reduce(scatter_of), request, source)
+def summarise(source: Source, request: Request) -> Summary | None:
+    """A summary that `from_summary` can answer the request from, for rows that cannot be read again."""
+    require_covariance(source, request)
+    if request.solver == "full":
+        return source.reduce(factor_of)
+    if request.is_share or request.n_components == "knee":
+        return source.reduce(summary_of, 1, False)
+    return source.reduce(summary_of, request.k or source.width)
 
 
 def from_summary(summary: Summary, request: Request, source: Source | None = None) -> Decomposition:
-    """Variances too small for the scatter matrix get a second look, in its root or in the source."""
-    columns = Columns.of(summary, request)
-    if request.solver == "full" or (isinstance(summary, Factor) and 2 * summary.root.shape[0] < summary.root.shape[1]):
-        return finish(full.solve(summary.as_factor(), columns), columns, request, "full", summary)
-    moments = summary.as_moments()
-    spectrum = covariance.solve(moments, columns, request)
-    if is_resolved(spectrum, columns, request):
-        return finish(spectrum, columns, request, "covariance_eigh", summary)
-    if isinstance(summary, Factor):
-        return finish(full.solve(summary, columns), columns, request, "full", summary)
-    if source is None:
-        check_promise(spectrum, columns, request)
-        return finish(spectrum, columns, request, "covariance_eigh", summary)
-    if len(spectrum.variances) < moments.scatter.shape[0]:
-        spectrum = covariance.solve(moments, columns, request._replace(n_components=None))
-    spectrum = covariance.refine(spectrum, Centred(source, columns, np.float64), request)
-    if not source.sparse:  # keep the digits that were won, for batches to come
-        root = (
-            beside(np.sqrt(spectrum.variances.clip(0) * (columns.centre.weight - 1)), moments.noise)[:, None]
-            * spectrum.components
-        )
-        summary = Factor(summary.centre, root if columns.scale is None else root * columns.scale, 1e-7 * moments.noise)
-    return finish(spectrum, columns, request, "covariance_eigh", summary)
+    """With the source, variances too small for the summary are measured again in the data."""
+    is_coarse = summary is not None and summary.is_coarse
+    if is_coarse:  # some rows were float32, so float32's promise is the one that can be kept
+        request = request._replace(accuracy=Accuracy.promised(True, max(request.accuracy.resolution, 1e-4)))
+    is_short = isinstance(summary, Factor) and 2 * summary.root.shape[0] < summary.root.shape[1]
+    if request.solver == "full" or is_short:
+        spectrum = full.of_summary(summary, request)
+    else:
+        spectrum = covariance.of_summary(summary, request, source)
+    if is_coarse and source is None and not is_resolved(spectrum, request):
+        raise DataError(
+            "Some of these statistics come from a float32 fit for fewer components, and cannot resolve this many. ",
+            "Lower ", Option("n_components"), ", or fit those rows again with the options that you need.",
+        )  # fmt: skip
+    return finish(spectrum, request)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._backend import Array, beside, namespace, to_host
+from .._backend.protocol import EPS32, EPS64
 from .._cuts import evidence_cut, knee_cut, share_cut
 from .._data.targets import check_total_weight
-from .._errors import DataError, ParameterError
+from .._errors import DataError, Option, ParameterError
 from .._summaries.centre import Centre
-from .._summaries.moments import EPS32, EPS64, Summary, variances_of
+from .._summaries.moments import LEAST_VARIANCE, Summary, variances_of
+
+Precision: TypeAlias = Literal["int16", "float32", "float64"]
 
 
 class Accuracy(NamedTuple):
@@ -30,7 +33,12 @@ class Accuracy(NamedTuple):
         return self.rtol > 1e-6
 
     def allowance(self, variances: np.ndarray) -> np.ndarray:
-        return np.minimum(self.rtol * variances + self.atol * variances[:1], self.resolution * variances)
+        """The error that each of these variances, largest first, may have."""
+        return np.minimum(self.rtol * variances + self.atol * variances[0], self.resolution * variances)
+
+    def residual_allowance(self, variances: np.ndarray) -> np.ndarray:
+        """The length that C v - λ v may have."""
+        return self.rtol * variances + 10 * self.atol * variances[0]
 
 
 class Request(NamedTuple):
@@ -42,33 +50,42 @@ class Request(NamedTuple):
     solver: str = "auto"
     tol: float | None = None
     seed: int = 0
+    center: bool = True
+    """If not, every variance is a mean square about zero."""
 
     @property
     def k(self) -> int | None:
         """The number of components, if it is known before the variances are."""
         return self.n_components if isinstance(self.n_components, int) else None
 
+    @property
+    def is_share(self) -> bool:
+        return isinstance(self.n_components, float)
+
     def check_count(self, rows: int, width: int) -> None:
         if (self.k or 0) > min(rows, width):
             raise ParameterError(
-                f"n_components={self.k} is more than the data has: min(n_samples={rows}, n_features={width}). "
-                "Ask for fewer, or add rows."
+                Option("n_components", self.k),
+                f" is more than the data has: min(n_samples={rows}, n_features={width}). Ask for fewer, or add rows.",
             )
         if self.n_components == "mle" and rows < width:
-            raise DataError("n_components='mle' needs at least as many rows as columns. Use a count or a share.")
+            raise DataError(
+                Option("n_components", "mle"), " needs at least as many rows as columns. Use a count or a share."
+            )
 
 
-class Spectrum(NamedTuple):
-    """Leading variances, largest first, with a bound on each one's error; both on the host."""
+class Attempt(NamedTuple):
+    """How one run of a solver is to go about a request."""
 
-    variances: np.ndarray
-    errors: np.ndarray
-    components: Array
-    """As rows. There may be fewer of them than variances."""
+    k: int | None
+    """How many components to find. For a share this is a guess, and None is all."""
+    precision: Precision
+    seconds: float
+    """The estimated time after which an iterative solver gives way to the next one."""
 
 
 class Columns(NamedTuple):
-    """What is known about the data before any solver runs."""
+    """What is known about the data before any eigenvalue is. Its arrays are where the summary's were."""
 
     centre: Centre
     variances: Array
@@ -77,21 +94,25 @@ class Columns(NamedTuple):
     """The variance of all the scaled columns."""
     rank: int
     """At most this many variances are above zero."""
+    is_centred: bool = True
 
     @classmethod
     def of(cls, summary: Summary | None, request: Request) -> Columns:
-        if summary is None:
-            check_total_weight(0, 0.0)
+        """This is where a summary meets a request, so data that cannot answer the request is refused here."""
+        check_total_weight(*(summary.centre[:2] if summary else (0, 0.0)))
         assert summary is not None
-        centre = summary.centre
-        check_total_weight(centre.rows, centre.weight)
-        variances = variances_of(summary)
+        centre, variances = summary.centre, variances_of(summary)
         request.check_count(centre.rows, variances.shape[0])
+        if not request.center:
+            centre, gap = centre.at_zero()
+            variances = variances + gap * gap / (centre.weight - 1)
         xp = namespace(variances)
-        varying = int(xp.count_nonzero(variances))
+        varying = int(xp.count_nonzero(variances >= LEAST_VARIANCE))
+        if varying < variances.shape[0] and (request.standardize or varying == 0):
+            _check_underflow(summary, variances, request)
         scale = xp.where(variances > 0, xp.sqrt(variances), xp.ones_like(variances)) if request.standardize else None
         total = float(varying if request.standardize else xp.sum(variances))
-        return cls(centre, variances, scale, total, min(centre.rows - 1, varying))
+        return cls(centre, variances, scale, total, min(centre.rows - request.center, varying), request.center)
 
     @property
     def most(self) -> int:
@@ -105,8 +126,8 @@ class Columns(NamedTuple):
         """For each column, the variance that merely storing its values in their dtype could add."""
         xp, eps = namespace(self.variances), EPS32 if single else EPS64
         # Far from zero, values may well be exact, so the mean counts only up to a point.
-        level = xp.minimum(xp.abs(self.centre.mean), xp.sqrt(self.variances * (0.1 / eps)))
-        return self.scaled((eps / 2) ** 2 * (64 * self.variances + level * level))
+        level = xp.minimum(xp.abs(self.centre.mean), xp.sqrt(self.variances) * (0.1 / eps) ** 0.5)
+        return (eps / 2) ** 2 * self.scaled(64 * self.variances + level * level)
 
     def count_wanted(self, variances: np.ndarray, request: Request) -> int:
         """How many components the request comes to; it may be more than the variances found so far."""
@@ -122,9 +143,32 @@ class Columns(NamedTuple):
         return min(share_cut(variances, float(wanted), total), max(1, self.rank))
 
 
+def _check_underflow(summary: Summary, variances: Array, request: Request) -> None:
+    varies = summary.noise > 0 if request.center else (summary.noise > 0) | (summary.centre.mean != 0)
+    if len(lost := np.flatnonzero(to_host(varies & (variances < LEAST_VARIANCE)))):
+        raise DataError(
+            f"The values in column {lost[0]} of X are so small that their products vanish. Rescale the data."
+        )
+
+
+class Spectrum(NamedTuple):
+    """What every solver returns."""
+
+    solver: str
+    columns: Columns
+    variances: np.ndarray
+    """The leading ones, largest first, on the host."""
+    errors: np.ndarray
+    """A bound for each variance, on the host."""
+    components: Array
+    """As rows. There may be fewer of them than variances."""
+    summary: Summary | None = None
+    """What later batches can be merged with, if the solver built it."""
+    is_coarse: bool = False
+    """Whether it was worked out in less than float64, so that another attempt could do better."""
+
+
 def along(components: Array, per_column: Array) -> np.ndarray:
     """For each component, the variance that independent errors of these variances in the columns add."""
-    xp = namespace(components)
-    return to_host((components * components) @ xp.astype(beside(per_column, components), components.dtype)).astype(
-        float
-    )
+    per_column, xp = beside(per_column, components), namespace(components)
+    return to_host(xp.astype(components * components, per_column.dtype, copy=False) @ per_column)

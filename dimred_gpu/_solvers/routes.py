@@ -1,53 +1,103 @@
-"""Which solvers to try on a source, and refusing those that cannot fit."""
+"""The table of solvers: which to try on a source, and refusing those that cannot fit."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from .._data.source import Source
-from . import costs
-from .request import Request
+from .._errors import Message, Option
+from . import costs, covariance, full, gram, lanczos
+from .costs import Cost, Problem
+from .request import Attempt, Precision, Request, Spectrum
 
 _SMALL_PROBLEM = 2**18  # bytes for the covariance route, below which no other is worth weighing
-_ONE_PASS_WIDTH = 512  # beyond it, the best solver depends on the number of rows
-_CALL_FIT = "partial_fit keeps that matrix; call fit with all the rows instead."
+_ONE_PASS_WIDTH = 8192
+_FIRST_GUESS = 16  # components, for a share
+_USE_AUTO = ("Use ", Option("svd_solver", "auto"))
 
 
-def problem_of(source: Source, request: Request, k: int | None) -> costs.Problem:
-    single = request.accuracy.allows_float32
-    return costs.Problem(source.rows, source.width, source.stored, source.sparse, single, k, source.place.on_gpu)
+class Solver(NamedTuple):
+    solve: Callable[[Source, Request, Attempt], Spectrum | None]
+    cost: Callable[[Problem], Cost]
+    precisions: Callable[[Source, Request], list[Precision]] = lambda source, request: ["float64"]
+    """Those worth trying, quickest first."""
+    summarises: bool = False
+    """Whether it works from one pass's summary. Only such a solver can resolve the smallest variances."""
 
 
-def require_covariance(source: Source, request: Request, remedy: str = _CALL_FIT) -> None:
-    problem = problem_of(source, request, request.k)._replace(rows=source.width, stored=0)
-    purpose = f"The covariance matrix of {source.width:,} columns"
-    source.settings.require_memory(costs.covariance(problem).memory, source.place, purpose, remedy)
+SOLVERS = {
+    "covariance_eigh": Solver(covariance.solve, costs.covariance, covariance.precisions, summarises=True),
+    "gram_eigh": Solver(gram.solve, costs.gram),
+    "lanczos": Solver(lanczos.solve, costs.lanczos, lanczos.precisions),
+    "full": Solver(full.solve, costs.full, summarises=True),
+}
+
+
+def first_count(source: Source, request: Request) -> int | None:
+    """How many components to look for at first."""
+    return min(_FIRST_GUESS, source.rows or _FIRST_GUESS, source.width) if request.is_share else request.k
 
 
 def takes_one_pass(source: Source, request: Request) -> bool:
     """Whether `decompose` can work on this source as it is. If not, it needs the row count or several passes."""
-    if source.sparse or request.solver in ("gram_eigh", "lanczos"):
+    if source.sparse:
         return False
     if request.solver != "auto":
-        return True
-    return source.width <= _ONE_PASS_WIDTH and 48 * source.width**2 <= source.settings.memory(source.place)
+        return SOLVERS[request.solver].summarises
+    if source.rows is not None:
+        return not source.in_memory and SOLVERS[routes_for(source, request, first_count(source, request))[0]].summarises
+    is_tall = _is_small(source) or source.width <= min(getattr(source, "least_rows", 512), _ONE_PASS_WIDTH)
+    return is_tall and 48 * source.width**2 <= source.settings.memory(source.place)
+
+
+def require_covariance(
+    source: Source,
+    request: Request,
+    remedy: Message = "partial_fit keeps that matrix; call fit with all the rows instead.",
+) -> None:
+    problem = Problem.of(source, request, request.k)._replace(rows=source.width, stored=0)
+    purpose = f"The covariance matrix of {source.width:,} columns"
+    source.settings.require_memory(costs.covariance(problem).memory, source.place, purpose, remedy)
+
+
+def _is_small(source: Source) -> bool:
+    return 48 * source.width**2 <= min(_SMALL_PROBLEM, source.settings.max_memory or _SMALL_PROBLEM)
 
 
 def routes_for(source: Source, request: Request, k: int | None) -> list[str]:
-    """The solvers to try, in order."""
-    if source.rows is None or (request.solver == "auto" and not source.in_memory and takes_one_pass(source, request)):
-        require_covariance(source, request, "Use svd_solver='auto'.")
-        return ["full" if request.solver == "full" else "covariance_eigh"]
-    problem = problem_of(source, request, k)
-    if request.solver != "auto":
-        purpose = f"svd_solver={request.solver!r} on {source.rows:,} x {source.width:,} data"
-        needed = costs.estimates(problem)[request.solver].memory
-        source.settings.require_memory(needed, source.place, purpose, "Use svd_solver='auto' and few components.")
-        return [request.solver]
-    if 48 * source.width**2 <= min(_SMALL_PROBLEM, source.settings.max_memory or _SMALL_PROBLEM):
+    """The names of the solvers to try, in order."""
+    if request.solver == "auto" and _is_small(source):
         return ["covariance_eigh"]
-    routes = costs.ranked(problem, source.settings.memory(source.place))
-    if not routes:
-        wanted = "the whole spectrum" if k is None else f"{k:,} components"
-        purpose = f"Finding {wanted} of {source.rows:,} x {source.width:,} data"
-        needed = min(cost.memory for name, cost in costs.estimates(problem).items() if k or name != "lanczos")
-        source.settings.require_memory(needed, source.place, purpose, "Set n_components to a smaller count.")
-    return routes or ["lanczos"]
+    if source.rows is None:
+        require_covariance(source, request, (*_USE_AUTO, "."))
+        return ["full" if request.solver == "full" else "covariance_eigh"]
+    problem, shape = Problem.of(source, request, k), f"{source.rows:,} x {source.width:,} data"
+    if request.solver != "auto":
+        purpose, remedy = (Option("svd_solver", request.solver), f" on {shape}"), (*_USE_AUTO, " and few components.")
+        source.settings.require_memory(SOLVERS[request.solver].cost(problem).memory, source.place, purpose, remedy)
+        return [request.solver]
+    estimates = _suitable(problem)
+    memory = source.settings.memory(source.place)
+    if (least := min(cost.memory for cost in estimates.values())) > memory:
+        purpose = (f"Finding {'the whole spectrum' if k is None else f'{k:,} components'} of {shape}",)
+        source.settings.require_memory(
+            least, source.place, purpose, ("Set ", Option("n_components"), " to a smaller count.")
+        )
+    return ranked(problem, max(memory, least))
+
+
+def _suitable(problem: Problem) -> dict[str, Cost]:
+    unsuited = {"lanczos": problem.k is None, "gram_eigh": problem.rows >= problem.width}
+    return {name: solver.cost(problem) for name, solver in SOLVERS.items() if not unsuited.get(name)}
+
+
+def ranked(problem: Problem, memory: float) -> list[str]:
+    """The solvers that suit the problem and fit in memory, quickest first."""
+    # Covariance is exact, takes one pass and lets the model take more batches, so it wins a near thing.
+    seconds = {
+        name: 0.8 * cost.seconds if name == "covariance_eigh" else cost.seconds + 2e-4
+        for name, cost in _suitable(problem).items()
+        if cost.memory <= memory
+    }
+    return sorted(seconds, key=seconds.__getitem__)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import _backend as backend
-from .._backend import Array, Matrix, Sparse, beside, namespace
+from .._backend import Array, DType, Matrix, Sparse, beside, namespace
 from .._errors import DataError
 
 _SAMPLE = 64
 # Jittered, so that rows which repeat with some period are not all caught in one phase.
-_QUANTILES = (np.arange(_SAMPLE) + np.arange(_SAMPLE) * 0.618034 % 1) / _SAMPLE
+_QUANTILES = (np.arange(_SAMPLE) + np.arange(1, _SAMPLE + 1) * 0.618034 % 1) / _SAMPLE
 
 # How far, in squared deviations, a mean may be from zero and still be subtracted after the products.
 _SPARSE_REACH = 16.0
@@ -48,14 +48,19 @@ class Centre(NamedTuple):
         """The same mean, without the values from the data that `shift` holds."""
         return self._replace(shift=self.mean, offset=self.rounding)
 
+    def at_zero(self) -> tuple[Centre, Array]:
+        """The same rows with zero for a mean, and the vector whose outer product their scatter gains by that."""
+        zeros = namespace(self.shift).zeros_like(self.shift)
+        return self._replace(shift=zeros, offset=zeros), self.mean * self.weight**0.5
+
     def combine(self, other: Centre) -> tuple[Centre, Array]:
         """The centre of both, and the vector whose outer product their scatter gains (Chan et al.)."""
         if self.shift.shape != other.shift.shape:
             raise DataError("The batches differ in their number of columns or targets. Give them all the same.")
         weight = self.weight + other.weight
-        heavy, light = (self, other) if self.weight >= other.weight else (other, self)
-        gap = (light.shift - heavy.shift) + (light.offset - heavy.offset)
-        centre = Centre(self.rows + other.rows, weight, heavy.shift, heavy.offset + gap * (light.weight / weight))
+        more, less = (self, other) if self.weight >= other.weight else (other, self)
+        gap = (less.shift - more.shift) + (less.offset - more.offset)
+        centre = Centre(self.rows + other.rows, weight, more.shift, more.offset + gap * (less.weight / weight))
         return centre, gap * (self.weight * (other.weight / weight)) ** 0.5
 
 
@@ -77,6 +82,7 @@ def size_of(X: Matrix, weights: Array | None) -> tuple[int, float]:
 
 
 def sample_rows(X: Matrix, weights: Array | None) -> Matrix:
+    """Up to 64 rows from all through X, drawn in proportion to their weights."""
     if weights is None:
         if X.shape[0] <= _SAMPLE:
             return X
@@ -86,7 +92,7 @@ def sample_rows(X: Matrix, weights: Array | None) -> Matrix:
     return backend.take_rows(X, xp.searchsorted(running, beside(_QUANTILES, X) * running[-1], side="right"))
 
 
-def guess_shift(sample: Matrix, dtype: Any) -> Array | None:
+def guess_shift(sample: Matrix, dtype: DType) -> Array | None:
     """A shift near the mean, or None where the data is centred well enough.
 
     Each entry is a value from its column, so constants cancel exactly and integers stay integers.
@@ -115,7 +121,7 @@ def _nearest(values: Array, distances: Array) -> Array:
     return xp.take_along_axis(values, xp.argmin(distances, axis=0, keepdims=True), axis=0)[0, :]
 
 
-def shift_for(mean: Array, variances: Array, sparse: bool, dtype: Any) -> Array | None:
+def shift_for(mean: Array, variances: Array, sparse: bool, dtype: DType) -> Array | None:
     """The part of a known mean to subtract before multiplying; the rest can be allowed for afterwards.
 
     A column can only be far from zero, for its spread, if it is mostly filled, so sparse data stays sparse.

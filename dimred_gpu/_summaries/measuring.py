@@ -1,81 +1,94 @@
-"""The moments of a block of rows."""
+"""The moments of a block of rows.
+
+A summary of few columns is on the host, where small matrices are finished sooner. Any other is where its block is.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from .. import _backend as backend
-from .._backend import Array, Matrix, NotFinite, Sparse, all_finite, beside, namespace, to_host
+from .._backend import HOST, Array, DType, Gram, Matrix, NotFinite, Place, Sparse, beside, move, namespace, to_host
 from .block import Block, reads_in_place
 from .centre import Centre, guess_shift, sample_rows, size_of
-from .moments import EPS32, EPS64, ROUNDING, Factor, Moments, Summary, shortened, square
+from .moments import LEAST_VARIANCE, UNDERFLOW, Factor, Moments, Summary, shortened, square
+
+Products = Callable[[Matrix, "Array | None", "Array | None", DType], Gram]
 
 _TILE_VALUES = 2**22
-_WELL_CONDITIONED = 1e-8  # the least eigenvalue of a correlation matrix that is still good to six digits
-_FLOAT32_FLOOR, _FLOAT64_FLOOR = 1e-28, 1e-290  # mean squares below these are near underflow
+_LEAST_FLOAT32_VARIANCE = 1e-28
+_MOST_SQUARES = 1e300  # for one block, so that merging any number of them cannot overflow
+_MOST_CANCELLED = 100  # times what is left of a column's squares once its mean is taken out
+_FLOAT64_DIGITS = 1e-8  # the least eigenvalue of a correlation matrix that is still good to six digits
+_FLOAT32_ERROR = 5e-5  # half of what is promised; the rest is for merging
 
 
-def _nothing(block: Block) -> None:
-    """Rows of no weight have no summary, but bad values among them are still refused."""
-    if not all_finite(backend.values_of(block.X)):
-        raise NotFinite
+def _place_for_summary(X: Matrix) -> Place:
+    place = backend.place_of(X)
+    return HOST if X.shape[1] <= backend.tuning_of(place).host_side else place
 
 
-def _moments(block: Block, products: Callable[..., backend.Gram], single: bool) -> Moments | None:
+def _moments(block: Block, products: Products, single: bool) -> Moments | None:
     X, weights = block.X, block.weights
     rows, weight = size_of(X, weights)
-    if rows == 0:
-        _nothing(block)
+    if rows == 0:  # rows of no weight have no summary, but bad values among them are still refused
+        if not backend.all_finite(backend.values_of(X)):
+            raise NotFinite
         return None
-    xp = namespace(backend.values_of(X))
-    sparse = isinstance(X, Sparse)
-    single = single and not sparse
-    dtype = xp.float32 if single else xp.float64
-    sample = sample_rows(X, weights)
+    place, single = _place_for_summary(X), single and not isinstance(X, Sparse)
+    sample = move(sample_rows(X, weights), place)
+    xp, block_xp = namespace(backend.values_of(sample)), namespace(backend.values_of(X))
+    dtype, block_dtype = (xp.float32, block_xp.float32) if single else (xp.float64, block_xp.float64)
     shift = guess_shift(sample, dtype)
-    sums, scatter, _ = products(X, shift, weights, dtype)
-    squares = scatter if scatter.ndim == 1 else xp.linalg.diagonal(scatter)
-    if not all_finite(squares) or _underflowed(squares / weight, sums, sample, single):
+    for is_retry in (False, True):
+        sums, scatter, rounding = move(products(X, beside(shift, X), weights, block_dtype), place)
+        squares = xp.asarray(scatter if scatter.ndim == 1 else xp.linalg.diagonal(scatter), copy=True)
+        wide_shift = xp.zeros_like(sums) if shift is None else xp.astype(shift, xp.float64)
+        centre = Centre(rows, weight, wide_shift, sums / weight)
+        cancelled = sums * centre.offset > (1 - 1 / _MOST_CANCELLED) * squares
+        if is_retry or not bool(xp.any(cancelled)):
+            break
+        # The sample misled, as when one row has nearly all of the weight. Now the mean is known.
+        shift = xp.astype(xp.where(cancelled, centre.mean, wide_shift), dtype)
+
+    too_large = not float(xp.sum(squares + weight * wide_shift * wide_shift)) < _MOST_SQUARES
+    small = squares < weight * (_LEAST_FLOAT32_VARIANCE if single else LEAST_VARIANCE)
+    noise = squares * rounding
+    too_small = False
+    if bool(xp.any(small)):
+        varies = (sums != 0) | (squares != 0)
+        underflowed = small & (
+            varies if isinstance(sample, Sparse) else varies | xp.any(sample != sample[0, :], axis=0)
+        )
+        too_small = bool(xp.any(underflowed)) and (single or bool(xp.all(small)))
+        noise += UNDERFLOW * xp.astype(underflowed, xp.float64)
+    if too_large or too_small:
         if single:
             return _moments(block, products, single=False)
         raise NotFinite
-    # On a GPU, sparse sums run down whole columns, so their rounding grows with the rows.
-    drift = rows / 8 if sparse and backend.place_of(X).on_gpu else 0
-    noise = squares * ((ROUNDING + drift) * (EPS32 if single else EPS64))
     scatter -= square(sums / weight**0.5, scatter.ndim)
-    shift = xp.zeros_like(sums) if shift is None else xp.astype(shift, xp.float64)
-    return Moments(Centre(rows, weight, shift, sums / weight), scatter, noise)
-
-
-def _underflowed(squares: Array, sums: Array, sample: Matrix, single: bool) -> bool:
-    """Whether a column that is not constant has squares too small to tell. In float64, only if they all have."""
-    xp = namespace(squares)
-    tiny = squares < (_FLOAT32_FLOOR if single else _FLOAT64_FLOOR)
-    if not bool(xp.any(tiny) if single else xp.all(tiny)):
-        return False
-    varies = (sums != 0) | (squares != 0)
-    return bool(
-        xp.any(tiny & (varies if isinstance(sample, Sparse) else varies | xp.any(sample != sample[0, :], axis=0)))
-    )
+    return Moments(centre, scatter, noise)
 
 
 @reads_in_place
 def scatter_of(block: Block, single: bool = False) -> Moments | None:
-    """With `single`, multiply in float32 if the values' range allows; the noise records it."""
+    """With `single`, multiply in float32 if the values' range allows. The noise records what ran."""
     return _moments(block, backend.gram, single)
 
 
 @reads_in_place
 def spread_of(block: Block, single: bool = False) -> Moments | None:
+    """As `scatter_of`, with only the diagonal."""
     return _moments(block, backend.column_squares, single)
 
 
-def _centred(block: Block, centre: Centre) -> Array:
-    xp = namespace(centre.shift)
-    return (backend.to_dense(block.X, xp.float64) - centre.shift) - centre.offset
+def _centred(X: Matrix, centre: Centre) -> Array:
+    shift, offset = beside((centre.shift, centre.offset), X)
+    rows = backend.to_dense(X, namespace(shift).float64) - shift
+    rows -= offset
+    return rows
 
 
 @reads_in_place
@@ -83,66 +96,113 @@ def factor_of(block: Block) -> Factor | None:
     spread = spread_of(block)
     if spread is None:
         return None
-    xp, (n, width) = namespace(spread.noise), block.X.shape
-    X, step, roots = backend.by_row(block.X), max(4 * width, _TILE_VALUES // width), []
+    X, (n, width) = backend.by_row(block.X), block.X.shape
+    step = max(4 * width, _TILE_VALUES // width)
+    roots: list[Array] = []
     for start in range(0, n, step):
         stop = min(start + step, n)
-        rows = _centred(Block(backend.slice_rows(X, start, stop)), spread.centre)
+        rows = _centred(backend.slice_rows(X, start, stop), spread.centre)
         if block.weights is not None:
-            rows *= xp.sqrt(block.weights[start:stop])[:, None]
+            rows *= namespace(rows).sqrt(block.weights[start:stop])[:, None]
         roots = [shortened(backend.stack_rows([*roots, rows]))]
-    return Factor(spread.centre, roots[0], xp.zeros_like(spread.noise))
+    xp = namespace(spread.noise)
+    noise = xp.where(
+        spread.scatter < LEAST_VARIANCE * spread.centre.weight, spread.noise, 0.0
+    )  # only underflow carries over
+    return Factor(spread.centre, beside(roots[0], noise), noise)
 
 
-def _loses_variances(block: Block, moments: Moments | None, k: int) -> bool:
-    """Whether one of the k largest may be lost in the scatter matrix: not if k long columns are far from collinear."""
-    if moments is None or isinstance(block.X, Sparse):  # a root would make sparse rows dense
-        return False
-    xp, squares = namespace(moments.scatter), to_host(moments.squares)[: block.X.shape[1]]
-    longest = np.argsort(-squares)[: min(k, np.count_nonzero(squares))]
-    if len(longest) >= moments.centre.rows:
-        return True
-    taken, lengths = beside(longest, block.X), np.sqrt(squares[longest])
-    correlation = to_host(xp.take(xp.take(moments.scatter, taken, axis=0), taken, axis=1)) / lengths / lengths[:, None]
+def _is_above(moments: Moments, columns: np.ndarray, floors: np.ndarray) -> bool:
+    """Whether these columns' scatter matrix exceeds a diagonal one. If so, so do that many eigenvalues of the whole."""
+    xp, taken = namespace(moments.scatter), beside(columns, moments.scatter)
+    part = to_host(xp.take(xp.take(moments.scatter, taken, axis=0), taken, axis=1))
+    lengths = np.sqrt(np.diagonal(part))
     try:
-        np.linalg.cholesky(correlation - _WELL_CONDITIONED * np.eye(len(longest)))
+        np.linalg.cholesky((part - np.diag(floors)) / lengths / lengths[:, None])
     except np.linalg.LinAlgError:
-        return True
-    return False
+        return False
+    return True
+
+
+def _resolves(moments: Moments, width: int, k: int) -> bool:
+    """Whether the k largest variances of the first `width` columns are sure to stand clear of the rounding."""
+    squares, noise = (array[:width] for array in to_host((moments.squares, moments.noise)))
+    order = np.argsort(-squares)
+    longest, others = np.split(order, [min(k, np.count_nonzero(squares))])
+    if len(longest) >= moments.centre.rows:
+        return False
+    if moments.is_coarse:
+        return _is_above(moments, longest, np.maximum(noise[longest], noise[others].max(initial=0)) / _FLOAT32_ERROR)
+    return _is_above(moments, longest, _FLOAT64_DIGITS * squares[longest])
 
 
 @reads_in_place
-def summary_of(block: Block, k: int) -> Summary | None:
-    """For rows that will not be seen again: the scatter matrix, or a root if k variances need its digits."""
-    moments = scatter_of(block)
-    return factor_of(block) if _loses_variances(block, moments, k) else moments
+def checked_scatter_of(block: Block, k: int) -> Moments | None:
+    """The scatter matrix in float32 where that resolves the block's k largest variances, and otherwise in float64."""
+    moments = scatter_of(block, single=True)
+    if moments is None or not moments.is_coarse or _resolves(moments, block.X.shape[1], k):
+        return moments
+    return scatter_of(block)
+
+
+def _scatter_for_one_look(block: Block, k: int) -> Moments | None:
+    """Float64, which leaves every later choice open, unless the data is float32 and the device slow at float64."""
+    values = backend.values_of(block.X)
+    is_single = backend.portable.is_floating(values) and values.dtype != namespace(values).float64
+    if is_single and not backend.tuning_of(backend.place_of(values)).has_fast_float64:
+        return checked_scatter_of(block, k)
+    return scatter_of(block)
+
+
+def _needs_factor(block: Block, moments: Moments | None, k: int) -> bool:
+    if moments is None or isinstance(block.X, Sparse):  # a factor would make sparse rows dense
+        return False
+    return not moments.is_coarse and not _resolves(moments, block.X.shape[1], k)
+
+
+@reads_in_place
+def summary_of(block: Block, k: int, k_is_known: bool = True) -> Summary | None:
+    """For rows that cannot be read again: the scatter matrix, or a factor if k variances need its digits.
+
+    If k is only the least that may be wanted, float32 has to resolve every variance.
+    """
+    moments = _scatter_for_one_look(block, k if k_is_known else block.X.shape[1])
+    return factor_of(block) if _needs_factor(block, moments, k) else moments
 
 
 def joint_summary_of(block: Block) -> Summary | None:
     """The same for [X, y], with all of X's variances."""
-    moments = joint_scatter_of(block)
-    if not _loses_variances(block, moments, block.X.shape[1]):
-        return moments
-    xp, y = namespace(block.X), beside(block.y, block.X)
-    return factor_of(
-        block._replace(X=xp.concat([xp.astype(block.X, xp.float64), xp.reshape(y, (block.X.shape[0], -1))], axis=1))
-    )
+    width = block.X.shape[1]
+    moments = _scatter_for_one_look(block, width)
+    if not _needs_factor(block, moments, width):
+        return _with_targets(moments, block)
+    xp = namespace(block.X)
+    factor = factor_of(block._replace(X=xp.concat([xp.astype(block.X, xp.float64), _targets(block)], axis=1)))
+    return move(factor, _place_for_summary(block.X))
 
 
 def joint_scatter_of(block: Block) -> Moments | None:
     """The moments of [X, y], without copying X to put y beside it."""
-    left = scatter_of(block)
-    if left is None:
+    return _with_targets(scatter_of(block), block)
+
+
+def _targets(block: Block) -> Array:
+    y: Array = beside(block.y, block.X)
+    return namespace(y).reshape(y, (y.shape[0], -1))
+
+
+def _with_targets(left: Moments | None, block: Block) -> Moments | None:
+    Y = _targets(block)
+    if left is None or (right := scatter_of(block._replace(X=Y))) is None:
         return None
-    xp = namespace(left.scatter)
-    y: Any = beside(block.y, block.X)
-    targets = block._replace(X=xp.reshape(y, (y.shape[0], -1)))
-    right: Any = scatter_of(targets)
-    U = _centred(targets, right.centre)
+    U = _centred(Y, right.centre)
     if block.weights is not None:
         U *= block.weights[:, None]
-    shift = left.centre.shift if bool(xp.any(left.centre.shift != 0)) else None
-    cross = backend.transposed_times(block.X, shift, U) - left.centre.offset[:, None] * xp.sum(U, axis=0)
+    xp = namespace(left.scatter)
+    shift = beside(left.centre.shift, U) if bool(xp.any(left.centre.shift != 0)) else None
+    products = backend.transposed_times(block.X, shift, U), namespace(U).sum(U, axis=0)
+    (cross, sums), right = beside((products, right), left.scatter)
+    cross = cross - left.centre.offset[:, None] * sums
     scatter = xp.concat([xp.concat([left.scatter, cross], axis=1), xp.concat([cross.T, right.scatter], axis=1)])
     centre = left.centre._replace(
         shift=xp.concat([left.centre.shift, right.centre.shift]),

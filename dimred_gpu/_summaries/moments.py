@@ -8,17 +8,20 @@ import numpy as np
 import scipy.linalg
 
 from .. import _backend as backend
-from .._backend import Array, namespace
+from .._backend import Array, beside, namespace
+from .._backend.protocol import EPS64, rounding_of
 from .block import merge
 from .centre import Centre, reindexed_columns
 
-EPS64 = 2.0**-52
-EPS32 = 2.0**-23
 EIGH_ERROR = 8 * EPS64  # relative to the largest eigenvalue
-ROUNDING = 16  # the error of a sum of squares, in units of epsilon, at its worst on repeated values
+LEAST_VARIANCE = 1e-290  # below this, the squares that make it up may have underflowed
+UNDERFLOW = 2.0**-1022  # the least noise of a column that varies, which tells it from a constant one
+_COARSE = 1e-8  # float32's rounding is above this, and float64's below
 
 
 class Moments(NamedTuple):
+    """What a covariance matrix is made from."""
+
     centre: Centre
     scatter: Array
     """Σ w (x - mean)(x - mean)ᵀ, or only its diagonal."""
@@ -29,7 +32,17 @@ class Moments(NamedTuple):
     def squares(self) -> Array:
         xp = namespace(self.scatter)
         squares = self.scatter if self.scatter.ndim == 1 else xp.linalg.diagonal(self.scatter)
-        return xp.where(squares > 0, squares, xp.zeros_like(squares))
+        return xp.maximum(squares, xp.zeros_like(squares))
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether any of the products were worked out in less than float64."""
+        return _is_coarse(self)
+
+    def about_zero(self) -> Moments:
+        """The second moments about zero, as if that were the mean."""
+        origin, gap = self.centre.at_zero()
+        return Moments(origin, self.scatter + square(gap, self.scatter.ndim), self.noise + _noise_of_square(gap))
 
     def as_moments(self) -> Moments:
         return self
@@ -46,12 +59,13 @@ class Moments(NamedTuple):
 
     def merge(self, other: Summary) -> Summary:
         if isinstance(other, Factor):
-            return other.merge(self)
+            return self.as_factor().merge(other)
+        other = beside(other, self.noise)
         centre, gap = self.centre.combine(other.centre)
         scatter = square(gap, self.scatter.ndim)
         scatter += self.scatter
         scatter += other.scatter
-        return Moments(centre, scatter, self.noise + other.noise + ROUNDING * EPS64 * gap * gap)
+        return Moments(centre, scatter, self.noise + other.noise + _noise_of_square(gap))
 
     def columns(self, stop: int) -> Moments:
         """Of the first columns only."""
@@ -88,16 +102,25 @@ class Factor(NamedTuple):
     def squares(self) -> Array:
         return namespace(self.root).sum(self.root * self.root, axis=0)
 
+    @property
+    def is_coarse(self) -> bool:
+        return _is_coarse(self)
+
+    def about_zero(self) -> Factor:
+        origin, gap = self.centre.at_zero()
+        return Factor(origin, backend.stack_rows([gap[None, :], self.root]), self.noise + _underflow_in(gap))
+
     def as_moments(self) -> Moments:
-        return Moments(self.centre, self.root.T @ self.root, self.noise + ROUNDING * EPS64 * self.squares)
+        return Moments(self.centre, self.root.T @ self.root, self.noise + rounding_of(single=False) * self.squares)
 
     def as_factor(self) -> Factor:
         return self
 
     def merge(self, other: Summary) -> Factor:
+        other = beside(other, self.noise)
         centre, gap = self.centre.combine(other.centre)
         root = backend.stack_rows([self.root, other.as_factor().root, gap[None, :]])
-        return Factor(centre, shortened(root), self.noise + other.noise)
+        return Factor(centre, shortened(root), self.noise + other.noise + _underflow_in(gap))
 
     def columns(self, stop: int) -> Factor:
         return Factor(self.centre.columns(stop), self.root[:, :stop], self.noise[:stop])
@@ -124,6 +147,19 @@ Summary: TypeAlias = Moments | Factor
 
 def variances_of(summary: Summary) -> Array:
     return summary.squares / (summary.centre.weight - 1)
+
+
+def _is_coarse(summary: Summary) -> bool:
+    return bool(namespace(summary.noise).any(summary.noise > _COARSE * summary.squares + LEAST_VARIANCE))
+
+
+def _underflow_in(vector: Array) -> Array:
+    xp = namespace(vector)
+    return UNDERFLOW * xp.astype((vector != 0) & (vector * vector < LEAST_VARIANCE), xp.float64)
+
+
+def _noise_of_square(vector: Array) -> Array:
+    return rounding_of(single=False) * vector * vector + _underflow_in(vector)
 
 
 def _along(matrix: Array, axes: Array) -> Array:

@@ -1,0 +1,219 @@
+"""Block Lanczos with thick restarts, for the largest eigenvalues of a positive semi-definite operator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _backend as backend
+from .._backend import Array, Place, Tuning, move, namespace, own_threads, to_host
+from .._backend.tuning import CPU
+
+# A small residual after a step or two may only mean that the start missed a variance just above the rest.
+_LEAST_STEPS = 4
+
+
+class Operator(NamedTuple):
+    """A symmetric matrix known by its products, scaled so that its largest eigenvalue is not far from 1."""
+
+    times: Callable[[Array], Array]
+    size: int
+    dtype: type[np.floating]
+    place: Place
+    seconds: float
+    """An estimate for one step, to weigh it against a test for convergence."""
+    width: int
+    """How many vectors to multiply at once."""
+
+
+class Tolerance(NamedTuple):
+    """A residual may be rtol λ + atol λ₁."""
+
+    rtol: float
+    atol: float
+
+    def allowed(self, values: np.ndarray) -> np.ndarray:
+        return self.rtol * values + self.atol * values[0]
+
+
+class Converged(NamedTuple):
+    values: np.ndarray
+    vectors: Array
+    """As columns."""
+
+
+def eigh_seconds(size: int, tuning: Tuning) -> float:
+    return size**3 / tuning.eigh_cubes + size**2 * 40 / tuning.values_read + size * tuning.column_seconds
+
+
+def capacity(size: int, k: int, width: int) -> int:
+    """The most vectors that the basis holds."""
+    wanted = max(k + 24 * width, min(5 * k, 2 * k + 512))
+    return size if size < wanted + 2 * width else wanted
+
+
+def largest_eigenpairs(
+    operator: Operator, k: int, tolerance: Tolerance, most_steps: int, seed: int
+) -> Converged | None:
+    """The k largest, or None if they have not converged after so many steps."""
+    random = np.random.default_rng(seed)
+    width = operator.width
+    with own_threads():
+        while True:
+            pairs = _iterate(operator._replace(width=min(width, operator.size)), k, tolerance, most_steps, random)
+            if pairs is None or not _may_hide_copies(pairs.values, width, tolerance):
+                return pairs
+            width = min(4 * width, k)
+
+
+def _may_hide_copies(values: np.ndarray, width: int, tolerance: Tolerance) -> bool:
+    """A block finds a repeated eigenvalue only as often as it is wide, then moves on to smaller ones."""
+    if width >= len(values):
+        return False
+    first, last, allowed = (
+        values[: len(values) - width + 1],
+        values[width - 1 :],
+        tolerance.allowed(values)[width - 1 :],
+    )
+    return bool(np.any((first - last <= 30 * allowed) & (first - values[-1] > allowed)))
+
+
+class _Basis:
+    """Orthonormal vectors, stored as rows."""
+
+    def __init__(self, operator: Operator, most: int, random: np.random.Generator) -> None:
+        self._operator, self._random = operator, random
+        sample = self.small(np.zeros(1))
+        self.xp = namespace(sample)
+        self._rows = self.xp.empty((most, operator.size), dtype=sample.dtype, device=sample.device)
+        self.count = 0
+
+    def small(self, matrix: np.ndarray) -> Array:
+        return move(np.ascontiguousarray(matrix, self._operator.dtype), self._operator.place)
+
+    def random_block(self, width: int) -> Array:
+        shape = (self._operator.size, width)
+        return self.small((self._random.random(shape, np.float32) - 0.5) * (12 / shape[0]) ** 0.5)
+
+    def append(self, block: Array) -> None:
+        self._rows[self.count : self.count + block.shape[1], :] = block.T
+        self.count += block.shape[1]
+
+    def combine(self, coefficients: np.ndarray) -> Array:
+        return backend.times(self._rows[: self.count, :].T, None, self.small(coefficients))
+
+    def restart(self, coefficients: np.ndarray) -> None:
+        kept = self.combine(coefficients)
+        self.count = 0
+        self.append(kept)
+
+    def remove_from(self, block: Array, first: int = 0) -> tuple[Array, Array]:
+        """The block without its parts along the vectors from `first` on, and the sizes of those parts."""
+        if self.count == 0:
+            return block, np.zeros((0, block.shape[1]))
+        vectors = self._rows[first : self.count, :].T
+        parts = backend.transposed_times(vectors, None, block)
+        return block - backend.times(vectors, None, self.xp.astype(parts, block.dtype)), parts
+
+    def inner_products(self, block: Array) -> Array:
+        return backend.gram(block, None, None, self.xp.float64).products
+
+    def orthonormal(self, block: Array, products: np.ndarray, removed: np.ndarray) -> Array:
+        """Orthonormal vectors outside the basis that span a block from which `removed` was just taken."""
+        while True:
+            squares, rotation = np.linalg.eigh(products)
+            before = squares[-1] + np.square(removed).sum(axis=0).max()
+            if squares[0] > 1e-8 * before > 1e-60:
+                block = backend.times(block, None, self.small(rotation / np.sqrt(squares)))
+                if squares[0] > 0.01 * before:  # too little cancelled for rounding to matter
+                    return block
+            else:
+                # Noise at the level of rounding turns directions that have run out into fresh ones.
+                level = float(np.finfo(self._operator.dtype).eps * before**0.5) if before > 1e-50 else 1.0
+                block = self.xp.linalg.qr(block + level * self.random_block(block.shape[1]))[0]
+            block, removed = self.remove_from(block)
+            products, removed = to_host((self.inner_products(block), removed))
+
+    def fresh(self, width: int) -> Array:
+        block, removed = self.remove_from(self.random_block(width))
+        return self.orthonormal(block, *to_host((self.inner_products(block), removed)))
+
+
+def _iterate(
+    operator: Operator, k: int, tolerance: Tolerance, most_steps: int, random: np.random.Generator
+) -> Converged | None:
+    size, width = operator.size, operator.width
+    most = capacity(size, k, width)
+    basis, checks = _Basis(operator, most, random), _Checks(operator, k)
+    projected = np.zeros((most, most))
+    block = basis.fresh(width)
+    step = coupled_from = 0
+    while True:
+        step += 1
+        start = basis.count
+        basis.append(block)
+        count = basis.count
+        # Nearly all of the product lies along the latest blocks; the full sweep then only mops up rounding.
+        rest, near = basis.remove_from(operator.times(block), coupled_from)
+        rest, far = basis.remove_from(rest)
+        near, far, products = to_host((near, far, basis.inner_products(rest)))
+        projected[:count, start:count] = far
+        projected[coupled_from:count, start:count] += near
+        coupled_from = start
+
+        is_full = most < size and count + width > most
+        is_last = count == size or (step >= most_steps and count >= k)
+        if is_full or is_last or step >= checks.next_step:
+            values, vectors = _descending_eigh(projected[:count, :count], operator.place)
+            tails = vectors[start:, :k]
+            residuals = np.sqrt(np.abs(np.einsum("ik,ik->k", tails, products @ tails)))
+            allowed = tolerance.allowed(values[:k])
+            if count == size or np.all(residuals <= allowed):
+                return Converged(values[:k], basis.combine(vectors[:, :k]))
+            if is_last:
+                return None
+            checks.failed(step, count, residuals / np.maximum(allowed, 1e-300))
+
+        block = basis.orthonormal(rest, products, far) if size - count > width else basis.fresh(size - count)
+        if is_full:
+            kept = k + (most - k) // 3
+            basis.restart(vectors[:, :kept])
+            projected[:] = 0
+            projected[:kept, :kept] = np.diag(values[:kept])
+            coupled_from = 0
+
+
+class _Checks:
+    """When to test for convergence. A test is an eigendecomposition, which may take as long as many steps."""
+
+    def __init__(self, operator: Operator, k: int) -> None:
+        self._operator = operator
+        least, likely = max(_LEAST_STEPS, k // operator.width + 2), 5 + ceil(2.5 * k / operator.width)
+        self.next_step = least if self._in_steps(least * operator.width) < 0.2 else likely
+        self._last: tuple[int, float] | None = None
+
+    def _in_steps(self, count: int) -> float:
+        """What a test costs."""
+        tunings = (CPU, backend.tuning_of(self._operator.place))
+        return min(eigh_seconds(count, tuning) for tuning in tunings) / self._operator.seconds
+
+    def failed(self, step: int, count: int, excess: np.ndarray) -> None:
+        """`excess` is each residual over what is allowed."""
+        worst, cost = float(np.log(excess.max())), self._in_steps(count)
+        steps = 1 + 3 * int(np.count_nonzero(excess > 1)) // (2 * self._operator.width)  # few converge in one step
+        if cost >= 0.2:
+            # Residuals fall about geometrically, and faster as they go. Going too far wastes steps, so it is limited.
+            rate = 1.0 if self._last is None else max((self._last[1] - worst) / (step - self._last[0]), 0.1)
+            steps = max(steps, ceil(min(worst / rate * 0.8, (2 * step * cost) ** 0.5, step)))
+        self.next_step, self._last = step + steps, (step, worst)
+
+
+def _descending_eigh(upper: np.ndarray, place: Place) -> tuple[np.ndarray, np.ndarray]:
+    if eigh_seconds(len(upper), CPU) <= eigh_seconds(len(upper), backend.tuning_of(place)):
+        values, vectors = np.linalg.eigh(upper, "U")
+    else:
+        values, vectors = to_host(backend.eigh(move(np.triu(upper) + np.triu(upper, 1).T, place)))
+    return values[::-1], vectors[:, ::-1]
