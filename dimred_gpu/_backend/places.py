@@ -40,8 +40,8 @@ class Place(NamedTuple):
         if self.library == "torch":
             return Place("cupy", self.device.index) if self.device.type == "cuda" else HOST
         if self.library == "jax":
-            is_cuda = self.device is not None and str(self.device).startswith("cuda")
-            return Place("cupy", self.device.local_hardware_id) if is_cuda else HOST
+            platform, number = self.device
+            return Place("cupy", number) if platform == "cuda" else HOST
         return self
 
     @property
@@ -80,8 +80,13 @@ def place_of(x: Any) -> Place:
     if array_api_compat.is_jax_array(x):
         if isinstance(x, sys.modules["jax"].core.Tracer):
             raise DataError("A traced JAX array has no values yet. Call the model outside jit, grad and vmap.")
-        return Place("jax", x.device if len(x.devices()) == 1 else None)  # shards are gathered on the host
+        return Place("jax", _jax_key(x.device) if len(x.devices()) == 1 else (None, 0))  # shards go by the host
     return Place(namespace(x).__name__, array_api_compat.device(x))
+
+
+def _jax_key(device: Any) -> tuple[str, int]:
+    """A platform and a number, since JAX's own devices cannot be pickled."""
+    return ("cuda", device.local_hardware_id) if str(device).startswith("cuda") else (device.platform, device.id)
 
 
 def working_on(place: Place) -> AbstractContextManager[Any]:
@@ -211,7 +216,8 @@ def _to_jax(x: Array, place: Place) -> Array:
     if place.on_gpu and place_of(x) == place.for_computing:
         with working_on(place):
             return jax.dlpack.from_dlpack(x if x.flags.c_contiguous else x.copy())
-    return jax.device_put(to_host(x), place.device)
+    devices = {_jax_key(device): device for device in jax.local_devices(backend=place.device[0])}
+    return jax.device_put(to_host(x), devices.get(place.device))
 
 
 def writable_view(x: Array) -> Array | None:
