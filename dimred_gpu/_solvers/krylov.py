@@ -147,10 +147,11 @@ def _iterate(
 ) -> Converged | None:
     size, width = operator.size, operator.width
     most = capacity(size, k, width)
-    basis, checks = _Basis(operator, most, random), _Checks(operator, k)
+    basis = _Basis(operator, most, random)
     projected = np.zeros((most, most))
     block = basis.fresh(width)
     step = coupled_from = 0
+    next_test = max(_LEAST_STEPS, 2 * k // width + 2)
     while True:
         step += 1
         start = basis.count
@@ -166,7 +167,7 @@ def _iterate(
 
         is_full = most < size and count + width > most
         is_last = count == size or (step >= most_steps and count >= k)
-        if is_full or is_last or step >= checks.next_step:
+        if is_full or is_last or step >= next_test:
             values, vectors = _descending_eigh(projected[:count, :count], operator.place)
             tails = vectors[start:, :k]
             residuals = np.sqrt(np.abs(np.einsum("ik,ik->k", tails, products @ tails)))
@@ -175,7 +176,7 @@ def _iterate(
                 return Converged(values[:k], basis.combine(vectors[:, :k]))
             if is_last:
                 return None
-            checks.failed(step, count, residuals / np.maximum(allowed, 1e-300))
+            next_test = step + _steps_until_test(operator, count, residuals / np.maximum(allowed, 1e-100))
 
         block = basis.orthonormal(rest, products, far) if size - count > width else basis.fresh(size - count)
         if is_full:
@@ -186,29 +187,15 @@ def _iterate(
             coupled_from = 0
 
 
-class _Checks:
-    """When to test for convergence. A test is an eigendecomposition, which may take as long as many steps."""
+def _steps_until_test(operator: Operator, count: int, excess: np.ndarray) -> int:
+    """`excess` is each residual over what is allowed, with `count` vectors in the basis.
 
-    def __init__(self, operator: Operator, k: int) -> None:
-        self._operator = operator
-        least, likely = max(_LEAST_STEPS, k // operator.width + 2), 5 + ceil(2.5 * k / operator.width)
-        self.next_step = least if self._in_steps(least * operator.width) < 0.2 else likely
-        self._last: tuple[int, float] | None = None
-
-    def _in_steps(self, count: int) -> float:
-        """What a test costs."""
-        tunings = (CPU, backend.tuning_of(self._operator.place))
-        return min(eigh_seconds(count, tuning) for tuning in tunings) / self._operator.seconds
-
-    def failed(self, step: int, count: int, excess: np.ndarray) -> None:
-        """`excess` is each residual over what is allowed."""
-        worst, cost = float(np.log(excess.max())), self._in_steps(count)
-        steps = 1 + 3 * int(np.count_nonzero(excess > 1)) // (2 * self._operator.width)  # few converge in one step
-        if cost >= 0.2:
-            # Residuals fall about geometrically, and faster as they go. Going too far wastes steps, so it is limited.
-            rate = 1.0 if self._last is None else max((self._last[1] - worst) / (step - self._last[0]), 0.1)
-            steps = max(steps, ceil(min(worst / rate * 0.8, (2 * step * cost) ** 0.5, step)))
-        self.next_step, self._last = step + steps, (step, worst)
+    A test for convergence is an eigendecomposition, which may take as long as several steps. Where it does, go about
+    as far as is likely to be needed: a step finishes a third as many pairs as it is wide, and gains one digit at best.
+    """
+    cost = min(eigh_seconds(count, tuning) for tuning in (CPU, backend.tuning_of(operator.place))) / operator.seconds
+    likely = max(3.3 * np.count_nonzero(excess > 1) / operator.width, float(np.log10(excess.max())))
+    return ceil(likely / 2 if cost < 0.1 else likely + min(cost, 2))
 
 
 def _descending_eigh(upper: np.ndarray, place: Place) -> tuple[np.ndarray, np.ndarray]:

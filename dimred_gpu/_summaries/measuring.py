@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+import scipy.linalg
 
 from .. import _backend as backend
 from .._backend import HOST, Array, DType, Gram, Matrix, NotFinite, Place, Sparse, beside, move, namespace, to_host
@@ -22,7 +23,8 @@ _LEAST_FLOAT32_VARIANCE = 1e-28
 _MOST_SQUARES = 1e300  # for one block, so that merging any number of them cannot overflow
 _MOST_CANCELLED = 100  # times what is left of a column's squares once its mean is taken out
 _FLOAT64_DIGITS = 1e-8  # the least eigenvalue of a correlation matrix that is still good to six digits
-_FLOAT32_ERROR = 5e-5  # half of what is promised; the rest is for merging
+_FLOAT32_ERROR = 5e-5  # half of what is promised
+_RIDGE, _DECORRELATED_NOISE = 1e-3, 2e-8  # the noise is the ridge times float32's rounding, with a margin
 
 
 def _place_for_summary(X: Matrix) -> Place:
@@ -142,7 +144,32 @@ def checked_scatter_of(block: Block, k: int) -> Moments | None:
     moments = scatter_of(block, single=True)
     if moments is None or not moments.is_coarse or _resolves(moments, block.X.shape[1], k):
         return moments
+    if not backend.tuning_of(backend.place_of(block.X)).has_fast_float64:
+        moments = _decorrelated_scatter_of(block, moments)
+        if moments is not None and _resolves(moments, block.X.shape[1], k):
+            return moments
     return scatter_of(block)
+
+
+def _decorrelated_scatter_of(block: Block, rough: Moments) -> Moments | None:
+    """Again in float32, with the columns made nearly uncorrelated first, so that small variances keep their digits."""
+    scatter, squares, centre = to_host((rough.scatter, rough.squares, rough.centre))
+    lengths = np.where(squares > 0, np.sqrt(squares), 1)
+    try:
+        lower = np.linalg.cholesky(scatter / lengths / lengths[:, None] + _RIDGE * np.eye(len(lengths)))
+    except np.linalg.LinAlgError:
+        return None
+    deviations = lengths / centre.weight**0.5
+    forward = scipy.linalg.solve_triangular(lower, np.diag(1 / deviations), lower=True).T
+    shift, forward = beside((centre.shift.astype(np.float32), forward.astype(np.float32)), block.X)
+    mixed = to_host(scatter_of(block._replace(X=backend.times(block.X, shift, forward)), single=True))
+    if mixed is None:
+        return None
+    back = lower.T * deviations
+    # Beyond this noise, each variance errs by float32's rounding of itself, which `_FLOAT32_ERROR` leaves room for.
+    noise = _DECORRELATED_NOISE * squares
+    moments = Moments(centre._replace(offset=mixed.centre.mean @ back), back.T @ mixed.scatter @ back, noise)
+    return beside(moments, rough.noise)
 
 
 def _scatter_for_one_look(block: Block, k: int) -> Moments | None:
