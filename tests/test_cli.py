@@ -49,6 +49,8 @@ def gains(frame, **options):
         ((), {}),
         (("--min-df", 3, "--ngrams", 2), {"min_df": 3, "ngram_range": (1, 2)}),
         (("--stop-words", "english", "--min-df", "5%"), {"stop_words": "english", "min_df": 0.05}),
+        (("--analyzer", "char-wb", "--ngrams", "2-2"), {"analyzer": "char_wb", "ngram_range": (2, 2)}),
+        (("--token-pattern", r"\w{6,}", "--strip-accents", "ascii"), {"token_pattern": r"\w{6,}"}),
         (("--stop-words", "stop.txt", "--max-df", 0.2), {"stop_words": ["coffee", "bike"], "max_df": 0.2}),
     ],
 )

@@ -65,8 +65,11 @@ MIN_DF = Flag("--min-df", "N", "leave out what occurs in fewer rows; for text, a
 WORDS = (
     MIN_DF,
     Flag("--max-df", "N", "leave out words that occur in more rows, a count or a share", values.count_or_share),
-    Flag("--ngrams", "N", "count runs of 1 to N words, or of M to N for 'M-N'", values.ngrams, keyword="ngram_range"),
+    Flag("--ngrams", "N", "runs of 1 to N words or characters, or of M-N", values.ngrams, keyword="ngram_range"),
     Flag("--stop-words", "LIST", "words to take out: 'english', or a UTF-8 file of them"),
+    Flag("--token-pattern", "REGEX", "what a word is, in place of the rules for any language"),
+    choice("--analyzer", ["word", "char", "char_wb"], "count words (default), characters, or characters within words"),
+    choice("--strip-accents", ["unicode", "ascii"], "take accents off letters; ascii also drops all other scripts"),
 )
 
 # For the estimators.
