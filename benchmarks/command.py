@@ -11,7 +11,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import polars as pl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 from . import data
 from .harness import Row
@@ -53,28 +55,18 @@ def _select(size: int, seed: int) -> Row:
     )
 
 
-def _within_memory(size: int, seed: int) -> Row:
-    with tempfile.TemporaryDirectory() as folder:
-        data.write_texts(path := Path(folder, "posts.tsv"), size // 10, seed)
-        content = path.read_bytes()
-        with path.open("ab") as file:
-            file.writelines([content] * 9)
-        ours = run(*DIMRED, "select", path, *SELECT, "--memory", "1GB")
-    name = f"dimred select --memory 1GB, {len(content) / 1e5:,.0f} MB of text"
-    return Row("command", name, ours.seconds, peak_bytes=ours.peak_bytes)
-
-
 def _table(rows: int, applies: bool, seed: int) -> Row:
     X = data.measurements(rows, 64, float, seed).round(5)
     with tempfile.TemporaryDirectory() as folder:
-        pl.DataFrame(X).write_csv(path := Path(folder, "table.csv"))
+        columns = {f"column_{number}": column for number, column in enumerate(X.T)}
+        pyarrow.csv.write_csv(pa.table(columns), path := Path(folder, "table.csv"))
         model, out = Path(folder, "pca.dimred"), [Path(folder, "out.parquet")] * applies
         ours = fit = best(2, *DIMRED, "pca", path, "-k", "8", "-o", model, "--json", "--quiet")
         if applies:
             ours = best(2, *DIMRED, "apply", model, path, "-o", *out, "--quiet")
         theirs = best(2, sys.executable, "-c", _PCA_SCRIPT, path, *out)
         name = f"dimred {'apply' if applies else 'pca'}, {path.stat().st_size / 1e6:,.0f} MB of CSV"
-        found = pl.read_parquet(out[0]).to_numpy() if applies else json.loads(fit.output)["explained_variance"]
+        found = pd.read_parquet(out[0]).to_numpy() if applies else json.loads(fit.output)["explained_variance"]
     truth = data.true_variances(X, 8)
     errors = (data.variance_error(np.array(values), truth) for values in (found, json.loads(theirs.output)))
     return Row("command", name, ours.seconds, "pandas (pyarrow) + PCA", theirs.seconds, *errors, ours.peak_bytes)
@@ -83,7 +75,6 @@ def _table(rows: int, applies: bool, seed: int) -> Row:
 def cases(options: Namespace) -> Iterator[tuple[str, Callable[[], Row]]]:
     yield "help", lambda: Row("command", "dimred --help", best(3, *DIMRED, "--help").seconds)
     yield "select small", partial(_select, 1, options.seed)
-    yield "select large", partial(_select, int(3e8 * options.scale), options.seed)
-    yield "select memory", partial(_within_memory, int(3e9 * options.scale), options.seed)
+    yield "pca small", partial(_table, 1000, False, options.seed)
     yield "pca", partial(_table, int(1e6 * options.scale), False, options.seed)
     yield "apply", partial(_table, int(1e6 * options.scale), True, options.seed)
