@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from ._data.dataset import Dataset as Dataset
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from ._estimators.scores import information_gain as information_gain
     from ._estimators.scores import posterior_variance as posterior_variance
     from ._estimators.selector import FeatureSelector as FeatureSelector
-    from ._storage import load as load
-    from ._storage import save as save
     from ._text.bag_of_words import BagOfWords as BagOfWords
+    from .io._models import load as load
+    from .io._models import save as save
 
 # Imported on first use, so that `dimred --help` does not wait for scikit-learn.
 _NAMES = {
@@ -34,7 +34,7 @@ _NAMES = {
     "_estimators.selector": "FeatureSelector",
     "_estimators.scores": "bi_normal_separation chi_square document_frequency gain_ratio impurity information_gain "
     "posterior_variance",
-    "_storage": "load save",
+    "io._models": "load save",
     "_text.bag_of_words": "BagOfWords",
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}

@@ -27,7 +27,7 @@ class Settings(NamedTuple):
             raise ParameterError(f"device must be None, 'cpu', 'cuda', 'cuda:N' or 'auto', not {device!r}.")
         return cls(device, parse_size(max_memory), bool(verbose))
 
-    def place_for(self, origin: Place, heavy_values: int = 0) -> Place:
+    def place_for(self, origin: Place, costly_values: int = 0) -> Place:
         """Where to compute on data from `origin`, with this many values that each need much arithmetic."""
         origin = origin.for_computing
         if self.device is None or (origin.on_gpu and self.device in ("auto", "cuda")):
@@ -37,7 +37,7 @@ class Settings(NamedTuple):
         if self.device != "auto":
             return _gpu(self.device)
         try:
-            return _gpu("cuda") if heavy_values >= _VALUES_WORTH_A_GPU else origin
+            return _gpu("cuda") if costly_values >= _VALUES_WORTH_A_GPU else origin
         except ParameterError:
             return origin
 
@@ -45,10 +45,14 @@ class Settings(NamedTuple):
         free = free_memory(place)
         return min(free, self.max_memory or free)
 
+    def has_memory(self, needed: float, place: Place) -> bool:
+        return needed <= min(_ALWAYS_FREE, self.max_memory or _ALWAYS_FREE) or needed <= self.memory(place)
+
     def require_memory(self, needed: float, place: Place, purpose: Message, remedy: Message) -> None:
         """Refuse work that cannot fit, before it allocates."""
-        if needed <= min(_ALWAYS_FREE, self.max_memory or _ALWAYS_FREE) or needed <= (have := self.memory(place)):
+        if self.has_memory(needed, place):
             return
+        have = self.memory(place)
         limit = (Option("max_memory"), " allows") if have == self.max_memory else f"the {place.name} device has free"
         raise ParameterError(
             purpose, f" needs about {format_size(needed)}, more than the {format_size(have)} that ", limit, ". ", remedy
@@ -67,19 +71,20 @@ class Settings(NamedTuple):
 
 
 def _gpu(device: str) -> Place:
+    asked, on_cpu = Option("device", device), Option("device", "cpu")
     try:
         count = cuda().device_count()
     except ImportError as error:
         raise ParameterError(
-            f"device={device!r} needs CuPy, which could not be imported. Install the extra 'cuda12' or 'cuda13', "
-            "whichever matches your driver, or set device='cpu'."
-        ) from error
+            asked, " needs CuPy, which could not be imported. Install the extra 'cuda12' or 'cuda13', whichever "
+            "matches your driver, or set ", on_cpu, ".",
+        ) from error  # fmt: skip
     if count == 0:
         raise ParameterError(
-            f"device={device!r} was asked for, but CuPy finds no GPU. Check the driver (nvidia-smi) and "
-            "CUDA_VISIBLE_DEVICES, or set device='cpu'."
-        )
+            asked, " was asked for, but CuPy finds no GPU. Check the driver (nvidia-smi) and CUDA_VISIBLE_DEVICES, "
+            "or set ", on_cpu, ".",
+        )  # fmt: skip
     number = cuda().current_device() if device == "cuda" else int(device.removeprefix("cuda:"))
     if number >= count:
-        raise ParameterError(f"device={device!r} does not exist: the GPUs here are cuda:0 to cuda:{count - 1}.")
+        raise ParameterError(asked, f" does not exist: the GPUs here are cuda:0 to cuda:{count - 1}.")
     return Place("cupy", number)

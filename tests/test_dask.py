@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 from oracles import assert_promise, close, correlated, documents, equal
 from samples import write_table, write_texts
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.model_selection import PredefinedSplit
+from sklearn.model_selection import KFold, StratifiedKFold
 
 import dimred_gpu as dg
 from dimred_gpu import PCA, DataError, FeatureSelector, PCRegression
@@ -49,7 +49,7 @@ def test_pca(client, solver):
 
 def test_selection(client):
     X, y = documents(400, 90)
-    folds = PredefinedSplit(np.arange(400) % 5)
+    folds = StratifiedKFold(5)
     expected = FeatureSelector(k="cv", cv=folds).fit(X, y)
     for data in (chunked(X), da.from_array(X.toarray(), chunks=(150, 40))):
         model = FeatureSelector(k="cv").fit(data, chunked(y, 110))
@@ -65,7 +65,7 @@ def test_frames_with_unknown_and_empty_partitions(client):
     lazy = dd.from_pandas(frame.assign(row=range(200)), npartitions=5)
     lazy, frame = lazy[(lazy.row < 37) | (lazy.row > 90)], frame.drop(range(37, 91))
     X, y = frame[list("abc")], frame.y
-    expected = PCRegression(cv=PredefinedSplit(np.arange(len(y)) % 5)).fit(X, y)
+    expected = PCRegression(cv=KFold(5)).fit(X, y)
     for targets in (lazy.y, y):
         model = PCRegression().fit(lazy[list("abc")], targets)
         close(model.cv_errors_, expected.cv_errors_)
@@ -97,7 +97,7 @@ def test_workers_read_files(client, tmp_path):
     assert_promise(model, X)
     close(np.vstack([block for block, _ in model.transform(dataset)]), model.transform(texts))
     paths, X, y = write_table(tmp_path, files=20, rows=7)
-    expected = PCRegression(cv=PredefinedSplit(np.arange(140) % 5)).fit(X, y)
+    expected = PCRegression(cv=KFold(5)).fit(X, y)
     close(PCRegression().fit(read(paths, label="target").on(client)).cv_errors_, expected.cv_errors_)
 
 

@@ -12,12 +12,12 @@ from oracles import assert_promise, close, correlated, equal
 from samples import write_table, write_texts
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import KFold, PredefinedSplit
+from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 
 import dimred_gpu as dg
 from dimred_gpu import PCA, BagOfWords, DataError, FeatureSelector, Notice, ParameterError, PCRegression
-from dimred_gpu._data import holding
+from dimred_gpu._data import budget
 from dimred_gpu._data.checkpoint import Checkpoint, Record
 from dimred_gpu.io import read
 
@@ -90,7 +90,7 @@ def test_svmlight_models_line_up_by_index(tmp_path):
 
 @pytest.mark.parametrize("room", [0, 2**31])
 def test_lanczos_parses_text_once(tmp_path, monkeypatch, room):
-    monkeypatch.setattr(holding, "_MOST_IN_MEMORY", room)
+    monkeypatch.setattr(budget, "_MOST_HELD", room)
     monkeypatch.setattr("tempfile.tempdir", str(scratch := tmp_path / "scratch"))
     scratch.mkdir()
     paths, texts, _ = write_texts(tmp_path)
@@ -102,17 +102,17 @@ def test_lanczos_parses_text_once(tmp_path, monkeypatch, room):
 
 
 @pytest.mark.parametrize("room", [0, 2**31])
-def test_folds_take_every_nth_row(tmp_path, monkeypatch, room):
-    monkeypatch.setattr(holding, "_MOST_IN_MEMORY", room)
+def test_files_get_the_folds_that_arrays_get(tmp_path, monkeypatch, room):
+    monkeypatch.setattr(budget, "_MOST_HELD", room)
     paths, X, y = write_table(tmp_path)
     dataset = read(paths, label="target")
-    for cv, same in [(4, PredefinedSplit(np.arange(len(y)) % 4)), (KFold(3), KFold(3))]:
+    for cv, same in [(4, KFold(4)), (KFold(3), KFold(3))]:
         model, expected = PCRegression(cv=cv).fit(dataset), PCRegression(cv=same).fit(X, y)
         close(model.cv_errors_, expected.cv_errors_)
         close(stacked(model.predict(dataset))[:, 0], expected.predict(X))
         close(model.score(dataset), expected.score(X, y))
     paths, texts, y = write_texts(tmp_path)
-    expected = FeatureSelector(k="cv", cv=PredefinedSplit(np.arange(len(y)) % 5))
+    expected = FeatureSelector(k="cv", cv=StratifiedKFold(5))
     expected.fit(CountVectorizer().fit_transform(texts), y)
     close(FeatureSelector(k="cv").fit(read_texts(paths)).cv_scores_, expected.cv_scores_)
 
@@ -120,7 +120,7 @@ def test_folds_take_every_nth_row(tmp_path, monkeypatch, room):
 @pytest.mark.parametrize("solver", ["auto", "lanczos", "gram_eigh", "full"])
 def test_incomplete_rows(tmp_path, solver):
     (path := tmp_path / "gaps.csv").write_text("a,b\n1,2\n?,4\n3,9\n8,1\n")
-    with pytest.warns(Notice, match=r"Left out 1 of 4 rows.*column 'a'") as notices:
+    with pytest.warns(Notice, match=r"Left out 1 of 4 rows.*1 in 'a'") as notices:
         model = PCA(svd_solver=solver).fit(read(path))
     assert len(notices) == 1
     assert_promise(model, np.array([[1.0, 2], [3, 9], [8, 1]]))
@@ -133,7 +133,7 @@ def test_incomplete_rows(tmp_path, solver):
 
 def test_mostly_incomplete_rows_stop_the_fit(tmp_path):
     (path := tmp_path / "gaps.csv").write_text("a,b\n1,2\n?,4\n3,?\n?,1\n5,5\n")
-    with pytest.raises(DataError, match=r"3 of 5 rows.*--missing mean.*--columns"):
+    with pytest.raises(DataError, match=r"3 of 5 rows.*missing='mean'.*exclude=\['a'\]"):
         PCA().fit(read(path))
 
 

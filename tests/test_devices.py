@@ -10,7 +10,8 @@ from oracles import P, assert_promise, close, correlated, documents, equal
 
 from dimred_gpu import PCA, FeatureSelector, ParameterError, PCRegression, _settings
 from dimred_gpu._backend import places
-from dimred_gpu._data.arrays import ArraySource
+from dimred_gpu._data import arrays
+from dimred_gpu._data.budget import BlockSize
 from dimred_gpu._selection.criteria import CRITERIA
 
 
@@ -58,7 +59,7 @@ def test_pool_limited_to_a_tenth_of_x(gpu, solver):
 
 
 def test_blocks_shrink_when_the_gpu_runs_out(gpu, monkeypatch):
-    monkeypatch.setattr(ArraySource, "_budget", lambda _: 2**30)
+    monkeypatch.setattr(arrays, "block_size", lambda source, *_: BlockSize(source.rows, source.stored))
     X, y = documents(60_000, 100)
     with gpu.memory_limit(X.data.nbytes // 10):
         model = FeatureSelector(device="cuda").fit(X, y)

@@ -193,9 +193,10 @@ def test_named_columns():
     model = PCA().fit(frame)
     assert model.top_features(1).tolist() == [["weight"], ["height"]]
     close(model.loadings_[0], [(8 / 3) ** 0.5, 0])
+    close(model.transform(frame[["height", "weight"]]), P - P.mean(axis=0))
     for method in (model.transform, model.partial_fit):
-        with pytest.raises(ValueError, match="same order"):
-            method(frame[["height", "weight"]])
+        with pytest.raises(ValueError, match="now missing: 'weight'"):
+            method(frame[["height"]])
 
 
 @pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, "infinity"), (-np.inf, "infinity")])

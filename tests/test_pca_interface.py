@@ -184,8 +184,7 @@ def test_columns_in_another_order():
     frame = pd.DataFrame(correlated(20, 3))
     model = PCA().set_output(transform="pandas").fit(frame)
     for method, data in [(model.transform, frame), (model.inverse_transform, model.transform(frame))]:
-        with pytest.raises(DataError, match="same order"):
-            method(data.iloc[:, ::-1])
+        close(method(data.iloc[:, ::-1]), method(data))
     named = frame.set_axis(list("abc"), axis=1)
     assert_promise(PCA().fit(named[:9]).merge(PCA().fit(named[9:][list("cab")])), frame.to_numpy())
 

@@ -52,7 +52,7 @@ def load(paths, **options):
 
 def word_counts(dataset):
     return [
-        {word: count for word, count in zip(batch.words, row, strict=True) if count}
+        {word: count for word, count in zip(batch.words.to_list(), row, strict=True) if count}
         for batch in batches_of(dataset)
         for row in batch.X.toarray()
     ]

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from dimred_gpu import DataError, ParameterError, PCRegression
-from dimred_gpu._solvers import regression
+from dimred_gpu._data import folds
 
 
 def problem(n, d, targets=None, seed=0):
@@ -60,7 +60,7 @@ def test_errors_equal_a_grid_search(backend, standardize, targets):
 )
 @pytest.mark.parametrize(("width", "fold_bytes"), [(4, 2**28), (4, 0), (300, 0)])
 def test_any_splitter(cv, width, fold_bytes, monkeypatch):
-    monkeypatch.setattr(regression, "_FOLD_BYTES", fold_bytes)
+    monkeypatch.setattr(folds, "_FOLD_BYTES", fold_bytes)
     X, y = problem(24, width)
     extra = {"groups": np.arange(24) % 5} if isinstance(cv, ms.GroupKFold) else {}
     model = PCRegression(cv=cv, standardize=True, max_components=3).fit(X, y, **extra)

@@ -26,7 +26,6 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize(
     "check",
     [
-        "check_dataframe_column_names_consistency",
         "check_get_feature_names_out_error",
         "check_transformer_get_feature_names_out",
         "check_transformer_get_feature_names_out_pandas",

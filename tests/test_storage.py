@@ -28,7 +28,7 @@ def again(tmp_path):
     return saved_and_loaded
 
 
-@pytest.mark.parametrize("statistics", [False, True])
+@pytest.mark.parametrize("statistics", [None, True])
 @pytest.mark.parametrize(
     "model",
     [
@@ -114,9 +114,9 @@ def test_damage_is_an_error_or_harmless(tmp_path):
 
 
 def test_newer_formats_and_pickles_are_refused(tmp_path):
-    outline = np.frombuffer(json.dumps({"kind": "dimred-gpu model", "format": 2}).encode(), np.uint8)
+    outline = np.frombuffer(json.dumps({"kind": "dimred-gpu model", "format": 3}).encode(), np.uint8)
     np.savez(tmp_path / "newer.npz", outline=outline)
-    with pytest.raises(DataError, match=r"format 2.*Upgrade"):
+    with pytest.raises(DataError, match=r"format 3.*Upgrade"):
         load(tmp_path / "newer.npz")
     np.save(pickled := io.BytesIO(), np.array([PCA()], dtype=object))
     with zipfile.ZipFile(tmp_path / "pickled.npz", "w") as archive:

@@ -13,9 +13,9 @@ from sklearn.base import BaseEstimator, is_regressor
 from .._data.dataset import Dataset
 from .._errors import DataError, Notice, ParameterError, listed
 from .._estimators.selector import FeatureSelector
-from .._storage import load
 from .._text.bag_of_words import BagOfWords
 from ..io._formats import MATRIX, TABLE, Format
+from ..io._models import load
 from . import results, running
 from .models import steps_of
 from .reports import Report
@@ -51,7 +51,7 @@ def _label_type(last: BaseEstimator, classes: np.ndarray | None) -> str | None:
 def _opened(args: Namespace, first: BaseEstimator, label_type: str | None) -> Dataset:
     format = running.input_format(args)
     is_vectorizer = isinstance(first, BagOfWords)
-    roles = {} if is_vectorizer or format.planner != TABLE or format.name == "folders" else first._origin.roles
+    roles = {} if is_vectorizer or format.planner != TABLE or format.name == "folders" else first._schema.roles
     vectorizer = first if is_vectorizer else getattr(first, "vectorizer_", None)
     options = {"keep": args.keep, "label_type": label_type, "label": args.label}
     if vectorizer is not None and format.name != "uci":

@@ -33,7 +33,7 @@ def select(args: Namespace) -> Report:
     vectorizer = _vectorizer(args)
     options = given(args, [*arguments.SELECTOR, *[arguments.MIN_DF] * (vectorizer is None)])
     model = FeatureSelector(**options, **running.settings(args))
-    model._check_parameters()
+    model._check_options()
     dataset = running.opened(args, label=args.label, keep=args.keep, vectorizer=vectorizer)
     if "label" not in dataset.roles:
         raise ParameterError("select needs --label: the column of classes or, for a matrix, a file with one a line.")
@@ -57,7 +57,7 @@ def pca(args: Namespace) -> Report:
     else:
         model = PCA(**options, **given(args, arguments.PCA))
         labels = {"label": args.label}
-    model._check_parameters()
+    model._check_options()
     if (vectorizer := _vectorizer(args)) is None:
         refuse(args, [arguments.MIN_DF], "--text")
     dataset = running.opened(args, keep=args.keep, vectorizer=vectorizer, **labels)

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from .._errors import DataError, ParameterError
 from .._estimators.base import Model
 from .._estimators.selector import FeatureSelector
-from .._storage import load
+from ..io._models import load
 from ..io._urls import shown
 from . import outputs, results
 from .reports import Report, report_on
@@ -75,7 +75,7 @@ def merge(args: Namespace) -> Report:
 def _started(model: BaseEstimator, k: float | str | None, is_alone: bool) -> Model:
     if not isinstance(model, Model):
         raise ParameterError(f"A {type(model).__name__} keeps no statistics of its own. Fit it on all the files.")
-    name = model._k_parameter
+    name = model._k_option
     if k is None and getattr(model, name) == "cv":
         raise ParameterError("It chose k by cross-validation, which needs the rows themselves. Say how many with -k.")
     options = {} if k is None else {name: None if (name, k) == ("n_components", "all") else k}
@@ -87,7 +87,7 @@ def _started(model: BaseEstimator, k: float | str | None, is_alone: bool) -> Mod
 def _added(merged: Model, model: Model, path: str) -> Model:
     merged.merge(model)
     ours, theirs = merged.get_params(), model.get_params()
-    ignored = (merged._k_parameter, "verbose", "max_memory", "cv", "rule", "svd_solver")
+    ignored = (merged._k_option, "verbose", "max_memory", "cv", "rule", "svd_solver")
     if differing := [name for name in ours if name not in ignored and repr(ours[name]) != repr(theirs[name])]:
         notify(f"{shown(path)} differs from the first model in {', '.join(differing)}. The first one's options hold.")
     return merged

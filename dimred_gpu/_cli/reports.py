@@ -25,7 +25,7 @@ def report_on(model: Any, top: int, names: np.ndarray | None = None) -> Report:
     """`names` are those of the model's input, where an earlier step of a pipeline knows them."""
     if isinstance(model, FeatureSelector | PCA | PCRegression):
         describe: Any = {FeatureSelector: _selector, PCA: _pca, PCRegression: _regression}[type(model)]
-        return describe(model, top, model._names_in() if names is None else names)
+        return describe(model, top, model._schema.names_or_default if names is None else names)
     words = model.get_feature_names_out().tolist()
     facts = {"model": "BagOfWords", "n_samples": None, "n_features": len(words), "k": len(words), "device": "cpu"}
     heading = f"A vocabulary of {counted(len(words), 'word')}."
@@ -34,14 +34,14 @@ def report_on(model: Any, top: int, names: np.ndarray | None = None) -> Report:
 
 def ranking_of(selector: Any, names: np.ndarray | None = None) -> dict[str, Any]:
     """Every feature, best first."""
-    order, names = selector.order_, selector._names_in() if names is None else names
+    order, names = selector.order_, selector._schema.names_or_default if names is None else names
     columns = {"feature": names[order].tolist(), "score": selector.scores_[order]}
     return columns | ({"impurity": selector.impurity_[order]} if selector.criterion == "impurity" else {})
 
 
 def loadings_of(model: Any, names: np.ndarray | None = None) -> dict[str, Any]:
     """A PCA's loadings or a regression's coefficients, in the order of the features."""
-    columns = {"feature": (model._names_in() if names is None else names).tolist()}
+    columns = {"feature": (model._schema.names_or_default if names is None else names).tolist()}
     if isinstance(model, PCA):
         return columns | {f"component_{number}": row for number, row in enumerate(model.loadings_, 1)}
     coefficients = np.atleast_2d(model.coef_)
@@ -58,9 +58,9 @@ def _basics(model: Any, rows: float, k: int) -> dict[str, Any]:
         "n_features": int(model.n_features_in_),
         "k": int(k),
         "device": model.device_,
-        "label": model._origin.roles.get("label"),
-        "text": model._origin.roles.get("text"),
-        "has_statistics": model._summary is not None,
+        "label": model._schema.roles.get("label"),
+        "text": model._schema.roles.get("text"),
+        "has_statistics": model._seen.summary is not None,
     }
 
 
@@ -88,7 +88,7 @@ def _selector(model: Any, top: int, names: np.ndarray) -> Report:
     shown = {"gain" if name == "score" and "impurity" in numbers else name: values for name, values in numbers.items()}
     facts |= {"criterion": criterion, "classes": model.classes_.tolist(), "features": features}
     facts |= {"scores": numbers.pop("score"), **numbers}
-    noun = "feature" if model._origin.vectorizer is None else "word"
+    noun = "feature" if model._schema.vectorizer is None else "word"
     heading = (
         f"Kept {k:,} of {counted(facts['n_features'], noun)} by {criterion}, from {counted(model.n_samples_, 'row')} "
         f"in {counted(len(model.classes_), 'class', 'es')}, on {model.device_}."

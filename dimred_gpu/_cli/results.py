@@ -20,9 +20,9 @@ from .._data.dataset import Dataset
 from .._errors import ParameterError, counted
 from .._estimators.pca import PCA
 from .._estimators.selector import FeatureSelector
-from .._storage import save
 from ..io import _urls
 from ..io._files import File
+from ..io._models import save
 from ..io._output import creating, drafting
 from . import arguments, outputs
 from .flags import refuse

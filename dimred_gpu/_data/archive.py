@@ -1,118 +1,136 @@
-"""Values of this library in an npz file, with no pickle: a JSON outline, and the arrays that it names."""
+"""Values in an npz file, with no pickle: a JSON outline, and the arrays that it names."""
 
 from __future__ import annotations
 
-import io
 import json
-import os
-import sys
+import struct
+import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import IO, Any
 
 import numpy as np
 import scipy.sparse
+from numpy.lib import format as npy
 
-from .._atomic import replacing
 from .._backend import is_array, to_host
+from .._text.vocabulary import Vocabulary
 
 DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    KeyError,
-    IndexError,
-    TypeError,
-    ValueError,
-    NotImplementedError,
+    *(zipfile.BadZipFile, zlib.error, struct.error, tokenize.TokenError, SyntaxError, EOFError, OSError, RuntimeError),
+    *(LookupError, TypeError, ValueError, AttributeError, ArithmeticError, AssertionError),
 )
 """What reading raises for a file that is cut short, altered or not an archive."""
 
+_PIECE_BYTES = 2**22
 
-def write(path: str | os.PathLike[str], value: Any, durable: bool = True, header: Mapping[str, Any] = {}) -> None:
+
+def write(file: IO[bytes], fields: Mapping[str, Any], records: Mapping[str, type]) -> None:
+    """`records` are the named tuples that may occur, by the names that they are stored under."""
     arrays: dict[str, Any] = {}
-    outline = json.dumps({**header, "value": _encode(value, arrays)})
-    with replacing(path, durable) as draft, draft.open("wb") as file:
-        np.savez(file, outline=np.frombuffer(outline.encode(), np.uint8), **arrays)
+    kinds = {record: name for name, record in records.items()}
 
-
-class Reader:
-    def __init__(self, file: Any, records: Iterable[type]) -> None:
-        """`records` are the named tuples that the file may hold; no other class is ever built."""
-        self._arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
-        self._records = {record.__name__: record for record in records}
-        self.header = json.loads(self._array("outline").tobytes())
-
-    def value(self) -> Any:
-        return self._decode(self.header["value"])
-
-    def _array(self, name: str) -> np.ndarray:
-        with self._arrays.zip.open(f"{name}.npy") as member:  # type: ignore[union-attr]
-            array = np.lib.format.read_array(member, allow_pickle=False)
-            if member.read(1):  # the checksum is only compared at the end
-                raise ValueError("an array is longer than its header says")
-        return array
-
-    def _decode(self, outline: Any) -> Any:
-        if isinstance(outline, list):
-            return [self._decode(item) for item in outline]
-        if not isinstance(outline, dict):
-            return outline
-        ((kind, body),) = outline.items()
-        match kind:
-            case "array":
-                return self._array(body)
-            case "tuple":
-                return tuple(self._decode(body))
-            case "dict":
-                return dict(self._decode(body))
-            case "texts":
-                return np.array(json.loads(self._array(body).tobytes()), dtype=object)
-            case "csr":
-                data, indices, indptr, *shape = self._decode(body)
-                return scipy.sparse.csr_array((data, indices, indptr), shape=tuple(shape))
-            case "frame" | "series":
-                import polars
-
-                frame = polars.read_ipc(io.BytesIO(self._array(body).tobytes()))
-                return frame if kind == "frame" else frame.to_series()
-        return self._records[kind](**{name: self._decode(item) for name, item in body.items()})
-
-
-def read(path: str | os.PathLike[str], records: Iterable[type]) -> Any:
-    with open(path, "rb") as file:
-        return Reader(file, records).value()
-
-
-def _encode(value: Any, arrays: dict[str, Any]) -> Any:
-    def store(array: Any) -> str:
+    def store(array: np.ndarray) -> str:
         arrays[name := str(len(arrays))] = array
         return name
 
-    polars = sys.modules.get("polars")
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
-    if isinstance(value, list):
-        return [_encode(item, arrays) for item in value]
-    if hasattr(value, "_asdict"):
-        return {type(value).__name__: {name: _encode(item, arrays) for name, item in value._asdict().items()}}
-    if isinstance(value, tuple):
-        return {"tuple": _encode(list(value), arrays)}
-    if isinstance(value, Mapping):
-        return {"dict": _encode([list(pair) for pair in value.items()], arrays)}
-    if scipy.sparse.issparse(value):
-        rows = value.tocsr()
-        return {"csr": _encode([rows.data, rows.indices, rows.indptr, *rows.shape], arrays)}
-    if polars and isinstance(value, polars.Series | polars.DataFrame):
-        is_series = isinstance(value, polars.Series)
-        packed = (value.to_frame() if is_series else value).write_ipc(None).getvalue()
-        return {"series" if is_series else "frame": store(np.frombuffer(packed, np.uint8))}
-    if not is_array(value):
-        raise TypeError(f"A {type(value).__name__} cannot be stored.")
-    array = to_host(value)
-    if array.dtype.kind in "OT":  # NumPy's fixed-width strings would pad every word to the longest
-        return {"texts": store(np.frombuffer(json.dumps(array.tolist()).encode(), np.uint8))}
-    return {"array": store(array)}
+    def outline(value: Any) -> Any:
+        value = value.item() if isinstance(value, np.generic) else value
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, list):
+            return list(map(outline, value))
+        if type(value) in kinds:
+            return {"$record": [kinds[type(value)], outline(value._asdict())]}
+        if type(value) is tuple:
+            return {"$tuple": outline(list(value))}
+        if isinstance(value, range):
+            return {"$range": [value.start, value.stop]}
+        if isinstance(value, Mapping):
+            if all(isinstance(key, str) and not key.startswith("$") for key in value):
+                return {key: outline(item) for key, item in value.items()}
+            return {"$pairs": outline([list(pair) for pair in value.items()])}
+        if isinstance(value, Vocabulary):
+            return {"$words": outline(list(value.to_arrays()))}
+        if scipy.sparse.issparse(value):
+            rows = value.tocsr()
+            return {"$csr": outline([rows.data, rows.indices, rows.indptr, *rows.shape])}
+        if hasattr(value, "__arrow_c_stream__"):
+            return {"$arrow": store(_packed(value))}
+        if not is_array(value):
+            raise TypeError(f"A {type(value).__name__} cannot be stored.")
+        array = to_host(value)
+        if array.dtype.kind in "OT":  # NumPy's fixed-width strings would pad every word to the longest
+            return {"$objects": store(_as_json(array.tolist()))}
+        return {"$array": store(array)}
+
+    arrays["outline"] = _as_json(outline(fields))
+    np.savez(file, **arrays)
+
+
+def _as_json(value: object) -> np.ndarray:
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+
+def _packed(table: Any) -> np.ndarray:
+    import pyarrow as pa
+
+    table, sink = pa.table(table), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return np.frombuffer(sink.getvalue(), np.uint8)
+
+
+class Reader:
+    """No class is ever built but the given `records`."""
+
+    def __init__(self, file: IO[bytes], records: Mapping[str, type]) -> None:
+        self._size = file.seek(0, 2)
+        self._zip, self._records = zipfile.ZipFile(file), records
+        self.outline = json.loads(self.array("outline").tobytes())
+
+    def field(self, name: str) -> Any:
+        return self._value(self.outline[name])
+
+    def array(self, name: str) -> np.ndarray:
+        """Allocated by what the file holds, never by what a header claims."""
+        entry = self._zip.getinfo(f"{name}.npy")
+        if entry.file_size > self._size:
+            raise ValueError("A member is larger than the file.")
+        with self._zip.open(entry) as member:
+            read_header = npy.read_array_header_1_0 if npy.read_magic(member) == (1, 0) else npy.read_array_header_2_0
+            shape, by_columns, dtype = read_header(member)
+            content = np.empty(entry.file_size - member.tell(), np.uint8)
+            for start in range(0, len(content), _PIECE_BYTES):  # the checksum is compared at the end
+                content[start : start + _PIECE_BYTES] = np.frombuffer(member.read(_PIECE_BYTES), np.uint8)
+        return np.frombuffer(content.data, dtype).reshape(shape, order="F" if by_columns else "C")
+
+    def _value(self, outline: Any) -> Any:
+        if isinstance(outline, list):
+            return list(map(self._value, outline))
+        if not isinstance(outline, dict):
+            return outline
+        match outline:
+            case {"$array": name}:
+                return self.array(name)
+            case {"$objects": name}:
+                return np.array(json.loads(self.array(name).tobytes()), dtype=object)
+            case {"$record": [kind, fields]}:
+                return self._records[kind](**self._value(fields))
+            case {"$tuple": items}:
+                return tuple(self._value(items))
+            case {"$range": [start, stop]}:
+                return range(start, stop)
+            case {"$pairs": pairs}:
+                return dict(self._value(pairs))
+            case {"$words": arrays}:
+                return Vocabulary.from_arrays(*self._value(arrays))
+            case {"$csr": parts}:
+                data, indices, indptr, *shape = self._value(parts)
+                return scipy.sparse.csr_array((data, indices, indptr), shape=tuple(shape))
+            case {"$arrow": name}:
+                import pyarrow as pa
+
+                return pa.ipc.open_stream(self.array(name).data).read_all()
+        return {key: self._value(item) for key, item in outline.items()}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -14,19 +15,29 @@ import joblib
 from .. import __version__
 from .._atomic import replacing
 from .._errors import DataError, ParameterError
-from .._summaries import RECORDS
+from .._summaries import SUMMARIES
 from . import archive
-from .dataset import Batch
-from .passes import NOTHING, Progress
-from .tally import Tally
+from .batches import Batch, Workspace
+from .gaps import Tally
+from .progress import NOTHING, Progress
+from .words import WordFrequencies, WordSummary
 
 _WORK_PER_WRITE = 50  # so writing takes about 2% of the time
 _LEAST_SECONDS = 0.25
 
 
+_RECORDS = SUMMARIES | {kind.__name__: kind for kind in (Batch, Progress, Tally, WordFrequencies, WordSummary)}
+
+
+def write_checked(path: Path, value: object, durable: bool) -> None:
+    with replacing(path, durable) as draft, draft.open("wb") as file:
+        archive.write(file, {"value": value}, _RECORDS)
+
+
 def read_checked(path: Path) -> Any:
     try:
-        return archive.read(path, (*RECORDS, Batch, Progress, Tally))
+        with path.open("rb") as file:
+            return archive.Reader(file, _RECORDS).field("value")
     except archive.DAMAGE as error:
         raise DataError(f"{path} is damaged. Delete the folder {path.parent} to start the job afresh.") from error
 
@@ -40,11 +51,28 @@ class Checkpoint:
     def __init__(self, directory: str | os.PathLike[str], job: Any) -> None:
         self.folder = Path(directory).absolute() / "dimred-checkpoint"
         self._discarded = self.folder.with_suffix(".discarded")
+        self._lock = self.folder.with_suffix(".lock")
         self._identity = joblib.hash((__version__, job))
 
     def __enter__(self) -> Self:
+        from filelock import FileLock, Timeout
+
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(FileLock(self._lock, blocking=False))
+            except Timeout:
+                raise ParameterError(
+                    f"Another job is running with the checkpoint in {self.folder.parent}. Wait for it to end, or use "
+                    "another directory."
+                ) from None
+            self._take_over()
+            self._unlocking = stack.pop_all()
+        return self
+
+    def _take_over(self) -> None:
         shutil.rmtree(self._discarded, ignore_errors=True)
-        self.folder.mkdir(parents=True, exist_ok=True)
+        self.folder.mkdir(exist_ok=True)
         for draft in self.folder.glob(".*.tmp"):
             draft.unlink()
         label = self.folder / "job"
@@ -56,21 +84,21 @@ class Checkpoint:
                 f"The checkpoint in {self.folder.parent} is from another job: the options, the files or the version "
                 f"of dimred have changed. Use another directory, or delete {self.folder} to start afresh."
             )
-        return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if error is None:
-            # Renamed first, so that a kill cannot leave half a checkpoint behind.
-            shutil.rmtree(self.folder.rename(self._discarded))
-
-    def record_of(self, work: Any) -> Record:
-        """The progress of one pass, known by what it computes so that no other pass can pick it up."""
-        return Record(self.folder / f"pass-{joblib.hash(work)}")
+        with self._unlocking:
+            if error is None:
+                # Renamed first, so that a kill cannot leave half a checkpoint behind.
+                shutil.rmtree(self.folder.rename(self._discarded))
+                with suppress(OSError):  # Windows removes it with the lock
+                    self._lock.unlink()
 
 
 class Record:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    """The progress of one pass, known by the work that it does so that no other pass can pick it up."""
+
+    def __init__(self, checkpoint: Workspace, work: object) -> None:
+        self._path = checkpoint.folder / f"pass-{joblib.hash(work)}"
         self._due = time.monotonic() + _LEAST_SECONDS
 
     def read(self) -> Progress:
@@ -78,7 +106,7 @@ class Record:
 
     def write(self, progress: Progress) -> None:
         started = time.monotonic()
-        archive.write(self._path, progress)
+        write_checked(self._path, progress, durable=True)
         finished = time.monotonic()
         self._due = finished + max(_LEAST_SECONDS, _WORK_PER_WRITE * (finished - started))
 

@@ -18,9 +18,8 @@ from dask.delayed import Delayed, delayed
 
 from .._settings import Settings
 from .._summaries.block import merge
-from .dataset import Batch, Dataset, Part
-from .holding import held
-from .passes import Progress, Step, summarise_part
+from .batches import Batch, HeldPart, Part, Parts
+from .progress import Progress, summarise_part
 
 _FAN_IN = 4
 _LEAST_RUNS = 32
@@ -80,12 +79,12 @@ def _threads(client: Any) -> int:
     return max(1, sum(client.nthreads().values()))
 
 
-def in_runs(dataset: Dataset, least: int = _LEAST_RUNS) -> Sequence[Any]:
-    parts = dataset.parts
+def in_runs(data: Parts, least: int = _LEAST_RUNS) -> Sequence[Any]:
+    parts = data.parts
     if not parts or isinstance(parts[0], Remote):
         return parts
     # A power of two, so that losing a worker seldom changes the runs that a checkpoint counts.
-    runs = max(least, 1 << (4 * _threads(dataset.client) - 1).bit_length())
+    runs = max(least, 1 << (4 * _threads(data.client) - 1).bit_length())
     sizes = np.array([part.size + 1 for part in parts])
     numbers = (np.cumsum(sizes) - sizes / 2) * runs // sizes.sum()
     grouped = groupby(zip(numbers, parts, strict=True), key=lambda pair: pair[0])
@@ -96,15 +95,17 @@ def _merged(*results: Progress) -> Progress:
     return reduce(merge, results)
 
 
-def merge_in_tree(parts: Sequence[Any], step: Step, starts: Any, client: Any, settings: Settings) -> Progress:
+def merge_in_tree(calls: Sequence[tuple[Any, ...]], client: Any, settings: Settings) -> Progress:
+    """The merged results of calls (function, part, step, start), which all have the same step."""
+    _, first, step, _ = calls[0]
     # Steps over held parts carry the solver's vectors, so each worker gets one copy, not one for each task.
-    shared = delayed(Opaque(step), traverse=False, pure=False) if isinstance(parts[0], Remote) else step
-    level = [_task(summarise_part, part, shared, start) for part, start in zip(parts, starts, strict=False)]
+    shared = delayed(Opaque(step), traverse=False, pure=False) if isinstance(first, Remote) else step
+    level = [_task(function, part, shared, start) for function, part, _, start in calls]
     while len(level) > 1:
-        level = [_task(_merged, *level[first : first + _FAN_IN]) for first in range(0, len(level), _FAN_IN)]
+        level = [_task(_merged, *level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
     client = client or current_client()
     if client is None:
-        with settings.progress(len(parts), " chunks") as advance:
+        with settings.progress(len(calls), " chunks") as advance:
 
             def count(key: Any, *_: Any) -> None:
                 advance(str(key).startswith(summarise_part.__name__))
@@ -117,7 +118,19 @@ def merge_in_tree(parts: Sequence[Any], step: Step, starts: Any, client: Any, se
 
         with redirect_stdout(sys.stderr):
             TextProgressBar([future], scheduler=client.scheduler.address, complete=True)
-    return future.result()
+    return _result(future)
+
+
+def _result(future: Any) -> Any:
+    """Inside a task, give up the worker's thread while waiting: the work may have no other to run on."""
+    from distributed import get_worker, worker_client
+
+    try:
+        get_worker()
+    except ValueError:
+        return future.result()
+    with worker_client():
+        return future.result()
 
 
 def in_order(client: Any, calls: Sequence[tuple[Any, ...]]) -> Generator[Any]:
@@ -127,9 +140,9 @@ def in_order(client: Any, calls: Sequence[tuple[Any, ...]]) -> Generator[Any]:
     for position, call in enumerate(calls):
         futures.append(client.compute(_task(*call), priority=-position))
         if len(futures) > ahead:
-            yield futures.popleft().result()
+            yield _result(futures.popleft())
     while futures:
-        yield futures.popleft().result()
+        yield _result(futures.popleft())
 
 
 def current_client() -> Any:
@@ -141,11 +154,11 @@ def current_client() -> Any:
         return None
 
 
-def persisted(dataset: Dataset) -> Dataset:
+def persisted(data: Parts) -> Parts:
     """The parts computed and kept on the workers. Without a cluster they might not fit, so they stay lazy."""
-    client = dataset.client or current_client()
+    client = data.client or current_client()
     if client is None:
-        return dataset
-    parts = in_runs(dataset, max(_LEAST_RUNS, sum(part.size for part in dataset.parts) // _HELD_RUN_BYTES))
-    kept = client.persist([_task(held, part) for part in parts])
-    return replace(dataset, parts=[Remote(task, part.size) for task, part in zip(kept, parts, strict=True)])
+        return data
+    parts = in_runs(data, max(_LEAST_RUNS, sum(part.size for part in data.parts) // _HELD_RUN_BYTES))
+    kept = client.persist([_task(HeldPart.of, part) for part in parts])
+    return replace(data, parts=[Remote(task, part.size) for task, part in zip(kept, parts, strict=True)])

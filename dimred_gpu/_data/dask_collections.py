@@ -14,12 +14,13 @@ from dask.delayed import delayed
 from .._backend import HOST, beside, move
 from .._errors import DataError
 from .._settings import Settings
+from .batches import Batch, HeldPart, Parts
 from .cluster import Remote
-from .dataset import Batch, Dataset
-from .holding import Held
+from .frames import matrix_of_frame
 from .matrix import as_matrix, is_single
 from .parts import PartSource
-from .source import ReadTargets
+from .schema import Schema
+from .source import Work
 from .sparse import is_sparse
 
 
@@ -42,11 +43,15 @@ def _chunks(X: Any) -> list[Any]:
     return list(np.ravel(X.to_delayed(optimize_graph=False))) if not _is_frame(X) else X.to_delayed()
 
 
-def sample_of(X: Any) -> Any:
-    """A small input of X's width, dtype and names."""
+def schema_of(X: Any) -> Schema:
     if X.ndim != 2 or np.isnan(X.shape[1]):
         raise DataError(f"X must be 2D with a known number of columns, but is {X.ndim}D. Reshape your data.")
-    return X._meta_nonempty if _is_frame(X) else np.broadcast_to(np.zeros((), X.dtype), (1, X.shape[1]))
+    return Schema.of_labels(X.columns) if _is_frame(X) else Schema(X.shape[1])
+
+
+def _sample_of(X: Any) -> Any:
+    """A small matrix of X's width and dtype."""
+    return as_matrix(matrix_of_frame(X._meta_nonempty) if _is_frame(X) else np.zeros((1, X.shape[1]), X.dtype))
 
 
 def _matching(values: Any, name: str, X: Any, lengths: Callable[[], list[int]]) -> list[Any]:
@@ -75,14 +80,12 @@ def _matching(values: Any, name: str, X: Any, lengths: Callable[[], list[int]]) 
     return [move(values[start:stop], HOST) for start, stop in pairwise([0, *accumulate(sizes)])]
 
 
-def _as_part(X: Any, y: Any, weights: Any) -> Held:
-    return Held([Batch(X, y, weights=weights)])
+def _as_part(X: Any, y: Any, weights: Any) -> HeldPart:
+    return HeldPart([Batch(X, y, weights=weights)])
 
 
-def source_of_collection(
-    X: Any, y: Any, weights: Any, settings: Settings, read_y: ReadTargets | None, heavy: bool
-) -> PartSource:
-    sample = as_matrix(sample_of(X))
+def source_of_collection(X: Any, y: Any, weights: Any, settings: Settings, work: Work) -> PartSource:
+    schema, single = schema_of(X), is_single(_sample_of(X))
     X = _whole_rows(X)
     known = _lengths(X)
 
@@ -100,9 +103,8 @@ def source_of_collection(
         strict=True,
     )
     parts = [Remote(delayed(_as_part, pure=False)(*piece)) for piece in pieces]
-    names = np.array(list(X.columns), dtype=object) if _is_frame(X) else None
-    source = PartSource(Dataset(parts, names, sparse=is_sparse(X._meta), missing="error"), settings, read_y, heavy)
-    source.know_shape(known, sample.shape[1], is_single(sample))
+    source = PartSource(Parts(parts, schema.names, is_sparse(X._meta), single, missing="error"), settings, work)
+    source.know_shape(schema, known)
     return source
 
 
@@ -114,7 +116,7 @@ def map_rows(function: Callable[[Any], Any], X: Any) -> da.Array:
     """A lazy array of function(chunk)."""
     X = _whole_rows(X)
     if _is_frame(X):
-        sample = np.zeros((1, X.shape[1]), as_matrix(sample_of(X)).dtype)
+        sample = np.zeros((1, X.shape[1]), _sample_of(X).dtype)
     elif is_sparse(X._meta):
         sample = type(X._meta)((1, X.shape[1]), dtype=X.dtype)
     else:

@@ -1,116 +1,101 @@
-"""Files as batches of rows that can be read again and again."""
+"""What users can do with files that `io.read` has opened, and with the lazy results made from them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
+import scipy.sparse
+
+from .._backend import Matrix
+from .._settings import Settings
+from .batches import Batch, Parts
+from .batches import Part as Part
+from .holding import batches_of
+from .parts import PartSource
 
 if TYPE_CHECKING:
-    import polars as pl
+    from distributed import Client
+    from numpy.typing import DTypeLike
 
 
-class Batch(NamedTuple):
-    """Consecutive rows of a file, incomplete ones included."""
+class Dataset(Parts):
+    """Blocks of rows with named columns, made by `dimred_gpu.io.read` or by transforming another `Dataset`.
 
-    X: Any
-    """A NumPy matrix with NaN for missing cells, or a SciPy CSR array."""
-    y: np.ndarray | None = None
-    unlabelled: np.ndarray | None = None
-    """A mask of the rows whose label is missing; y holds a filler there."""
-    words: pl.Series | None = None
-    """The names of X's columns, when each batch has a vocabulary of its own."""
-    kept: pl.DataFrame | None = None
-    """Columns that only travel with the rows, as the file had them."""
-    weights: Any = None
-    groups: np.ndarray | None = None
-    """Rows that share a value stay in one fold of a cross-validation."""
+    Iterating gives the `(X, y)` blocks that `fit` would use, and can be done again and again. `numpy.asarray`
+    gives all the numbers as one dense matrix, with a row for each row of the files and NaN where one has gaps.
 
-
-class Part(Protocol):
-    """A stretch of input that one process can read alone. It pickles to a few hundred bytes."""
-
-    @property
-    def size(self) -> int:
-        """Bytes on disk, for progress bars and for sharing out work."""
-
-    def batches(self, skip: int = 0) -> Iterator[Batch]:
-        """The same batches at every call, less the first `skip`, which are not parsed."""
-
-
-@dataclass(frozen=True)
-class _Mapped:
-    part: Part
-    function: Callable[[Batch], Batch]
-
-    @property
-    def size(self) -> int:
-        return self.part.size
-
-    def batches(self, skip: int = 0) -> Iterator[Batch]:
-        return map(self.function, self.part.batches(skip))
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Dataset:
-    """Blocks of rows with named columns, made by `dimred_gpu.io.read`.
-
-    Iterating gives the `(X, y)` blocks that `fit` would use, and can be done again and again.
+    Examples
+    --------
+    >>> import pathlib, numpy
+    >>> from dimred_gpu.io import read
+    >>> _ = pathlib.Path("sizes.csv").write_text("height,weight\\n170,65\\n180,80\\n")
+    >>> sizes = read("sizes.csv")
+    >>> [X.shape for X, y in sizes]
+    [(2, 2)]
+    >>> numpy.asarray(sizes)
+    array([[170.,  65.],
+           [180.,  80.]])
     """
-
-    parts: Sequence[Part]
-    columns: np.ndarray | None
-    """Column names, or None for text whose vocabulary is still to be found."""
-    sparse: bool = False
-    single: bool = False
-    """Whether the files hold floats of 32 bits or less."""
-    absent_is_zero: bool = False
-    """Whether a column that these files never mention holds zeros, as with words."""
-    vectorizer: Any = None
-    roles: Mapping[str, Any] = field(default_factory=dict)
-    """The names of the "label" and "text" columns, where there are any."""
-    missing: Literal["drop", "mean", "error"] = "drop"
-    shuffle: bool = False
-    """Whether cross-validation deals the rows into folds at random, not in order."""
-    files: Sequence[str] = ()
-    """Every file that is read, as an absolute path."""
-    fingerprint: str = ""
-    """Changes whenever the files or the way of reading them do."""
-    readers: int = 1
-    """The most parts that memory allows to be parsed at once."""
-    client: Any = None
-    """A `distributed.Client` whose workers read the parts."""
-    checkpoint: Any = None
 
     def __repr__(self) -> str:
         width = "words" if self.columns is None else f"{len(self.columns):,} columns"
         return f"<Dataset of {width} from {len(self.files):,} file(s)>"
 
-    def __iter__(self) -> Iterator[tuple[Any, np.ndarray | None]]:
-        from .parts import usable_batches
+    def __iter__(self) -> Iterator[tuple[Matrix, np.ndarray | None]]:
+        return ((batch.X, batch.y) for batch in PartSource(self, Settings()).usable_batches())
 
-        return ((batch.X, batch.y) for batch in usable_batches(self))
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ValueError("A Dataset's numbers have to be read, so they cannot be had without a copy.")
+        source = PartSource(self, Settings())
+        blocks = [source.gaps().filled(batch.X) for batch in batches_of(source.with_columns(), verbose=False)]
+        X = scipy.sparse.vstack(blocks).toarray() if self.sparse else np.concatenate(blocks)
+        return np.asarray(X, dtype)
+
+    def _with_columns(self) -> Dataset:
+        """For text, with the vocabulary of the whole in every batch. Finding it takes a pass."""
+        return cast(Dataset, PartSource(self, Settings()).with_columns())
 
     def get_feature_names_out(self) -> np.ndarray:
-        """The column names. For text, finding them takes a pass over the files."""
-        from .parts import with_vocabulary
+        """The column names. For text, finding them takes a pass over the files.
 
-        return np.asarray(with_vocabulary(self).columns)
+        Returns
+        -------
+        array of str
+        """
+        source = PartSource(self, Settings())
+        source.with_columns()
+        return source.schema.names_or_default
 
-    def on(self, client: Any) -> Dataset:
-        """The same data, to be read and summarised by the workers of a Dask cluster."""
+    def on(self, client: Client) -> Dataset:
+        """The same data, to be read and summarised by the workers of a Dask cluster.
+
+        Parameters
+        ----------
+        client : distributed.Client
+            Its workers must see the files at the same paths.
+
+        Returns
+        -------
+        Dataset
+        """
         return replace(self, client=client)
 
     def batches(self, verbose: bool = False) -> Iterator[Batch]:
-        """Every row in order, incomplete ones included."""
-        from .holding import batches_of
+        """Every row in order, incomplete ones included.
 
+        Parameters
+        ----------
+        verbose : bool, default=False
+            Show a progress bar.
+
+        Yields
+        ------
+        named tuple
+            `X`; the labels `y`, which mean nothing where the mask `unlabelled` is set; and `kept`, a pyarrow table
+            of the columns that `keep` named. Those that do not apply are None.
+        """
         return batches_of(self, verbose)
-
-    def map(self, function: Callable[[Batch], Batch], **changes: Any) -> Dataset:
-        """A lazy dataset of the function's results, with some fields changed to describe them."""
-        wrap: Any = _Mapped
-        parts = [part.apply(wrap, function) if hasattr(part, "apply") else wrap(part, function) for part in self.parts]
-        return replace(self, parts=parts, **changes)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date, time
 from numbers import Number
 from typing import Any
 
@@ -17,8 +16,9 @@ from .._backend import (
     Place,
     Sparse,
     by_row,
+    computable,
+    has_foreign_dtype,
     is_array,
-    move,
     namespace,
     place_of,
     to_host,
@@ -45,10 +45,6 @@ class NotNumbers(DataError, TypeError):
     """scikit-learn expects a TypeError here."""
 
 
-def is_frame(X: object) -> bool:
-    return hasattr(X, "columns") and hasattr(X, "dtypes") and hasattr(X, "to_numpy")
-
-
 def origin_of(X: Any) -> Place:
     """The place that results for X go back to."""
     if is_sparse(X) and not scipy.sparse.issparse(X):
@@ -67,10 +63,10 @@ def as_matrix(X: Any) -> Matrix | LazyRows:
     if is_sparse(X):
         with working_on(origin_of(X)):
             matrix = as_sparse(X)
-    elif is_frame(X):
-        matrix = _from_frame(X)
+    elif isinstance(X, LazyRows):
+        matrix = X
     else:
-        matrix = as_numbers(X, "X", lazily=True)
+        matrix = as_numbers(X, "X", in_blocks=True)
     shape = tuple(matrix.shape)
     if len(shape) != 2:
         raise DataError(
@@ -83,15 +79,21 @@ def as_matrix(X: Any) -> Matrix | LazyRows:
     return matrix
 
 
-def as_numbers(values: Any, name: str, lazily: bool = False) -> Any:
+def as_numbers(values: Any, name: str, in_blocks: bool = False) -> Any:
     """An array of real numbers, where it can be computed on."""
     if is_array(values) and not isinstance(values, np.ndarray):
         if getattr(values, "is_sparse", False) or getattr(values, "is_sparse_csr", False):
             raise DataError(f"{name} is a sparse tensor. Pass a SciPy or CuPy sparse matrix, or a dense tensor.")
-        array = move(values, place_of(values).for_computing)
+        array = computable(values)
         if namespace(array).isdtype(array.dtype, "complex floating"):
             raise _not_real(name, "c")
         return array
+    if not isinstance(values, np.ndarray | Sequence | Number) and not hasattr(values, "__array__"):
+        # NumPy would walk any object that can be indexed, which for some never ends.
+        raise NotNumbers(
+            f"{name} must be an array, a sparse matrix or a data frame, not a {type(values).__name__}. Pass the "
+            "numbers that it holds, such as an AnnData's X."
+        )
     if np.ma.is_masked(values):
         raise DataError(f"{name} has masked entries. Fill them or drop their rows first.")
     try:
@@ -100,13 +102,16 @@ def as_numbers(values: Any, name: str, lazily: bool = False) -> Any:
         raise DataError(f"{name} is not a table: its rows differ in length.") from error
     if array.dtype.kind == "O":
         return _from_objects(array, name)
-    if array.dtype.kind not in "biuf":
+    if has_foreign_dtype(array):
+        dtype = np.dtype(np.float32)
+    elif array.dtype.kind not in "biuf":
         raise _not_real(name, array.dtype.kind)
-    if array.dtype.isnative and array.itemsize <= 8:
+    elif array.dtype.isnative and array.itemsize <= 8:
         return array
-    dtype = np.dtype(float) if array.itemsize > 8 else array.dtype.newbyteorder("=")
-    if lazily and array.ndim == 2:
-        return _lazy(lambda start, stop: array[start:stop].astype(dtype), array.shape, dtype)
+    else:
+        dtype = np.dtype(float) if array.itemsize > 8 else array.dtype.newbyteorder("=")
+    if in_blocks and array.ndim == 2:
+        return lazily(lambda start, stop: array[start:stop].astype(dtype), array.shape, dtype)
     return array.astype(dtype)
 
 
@@ -134,51 +139,11 @@ def _from_objects(array: np.ndarray, name: str) -> np.ndarray:
         ) from error
 
 
-def _lazy(rows: Callable[[int, int], np.ndarray], shape: Any, dtype: np.dtype) -> np.ndarray | LazyRows:
+def lazily(rows: Callable[[int, int], np.ndarray], shape: Any, dtype: np.dtype) -> np.ndarray | LazyRows:
     return rows(0, shape[0]) if shape[0] * shape[1] <= _CONVERT_AT_ONCE else LazyRows(rows, shape, dtype)
 
 
-def _from_frame(frame: Any) -> Matrix | LazyRows:
-    if 0 in frame.shape:
-        return np.empty(frame.shape)
-    is_pandas = hasattr(frame, "iloc")
-    dtypes = list(frame.dtypes)
-    kinds = {dtype: _numpy_dtype(frame, dtypes.index(dtype), is_pandas) for dtype in set(dtypes)}
-    if others := [str(name) for name, dtype in zip(frame.columns, dtypes, strict=True) if kinds[dtype] is None]:
-        raise DataError(
-            f"These columns of X are not real numbers: {listed(others)}. Drop them, or convert them to numbers."
-        )
-    if is_pandas and all(getattr(dtype, "fill_value", None) == 0 for dtype in kinds):
-        return as_sparse(frame.sparse.to_coo())
-    dtype = np.result_type(*kinds.values())  # type: ignore[arg-type]
-    if not is_pandas:
-        dtype = np.result_type(dtype, float) if dtype.kind != "f" and any(frame.null_count().row(0)) else dtype
-        decimals = {name: float for name, held in frame.schema.items() if held.is_decimal()}
-        frame = frame.cast(decimals) if decimals else frame
-        return _lazy(lambda start, stop: frame[start:stop].to_numpy().astype(dtype, copy=False), frame.shape, dtype)
-    options = {}
-    if not all(isinstance(held, np.dtype) and held.kind != "O" for held in kinds):  # these may hold NA
-        dtype, options = dtype if dtype.kind == "f" else np.dtype(float), {"na_value": np.nan}
-    return _lazy(lambda start, stop: frame.iloc[start:stop].to_numpy(dtype, **options), frame.shape, dtype)
-
-
-def _numpy_dtype(frame: Any, position: int, is_pandas: bool) -> np.dtype | None:
-    """The NumPy dtype for the columns like this one, if they hold real numbers."""
-    if not is_pandas:
-        column = frame.to_series(position)
-        if column.dtype.is_decimal():
-            return np.dtype(float)
-        dtype = column.clear().to_numpy().dtype if not column.dtype.is_nested() else np.dtype(object)
-        return dtype if dtype.kind in "biuf" else None
-    held = frame.dtypes.iloc[position]
-    if held == np.dtype(object):
-        cells = frame.select_dtypes(object).to_numpy()
-        return None if any(isinstance(cell, str | bytes | date | time) for cell in cells.flat) else np.dtype(float)
-    dtype = getattr(held, "numpy_dtype", getattr(held, "subtype", held))
-    return dtype if held.kind in "biuf" else None
-
-
-def not_finite_error(X: Matrix, first_row: int | None, names: np.ndarray | None) -> DataError:
+def not_finite_error(X: Matrix, first_row: int | None, names: np.ndarray | range | None) -> DataError:
     """Say where the NaN or infinity in a block is; with none there, its arithmetic overflowed."""
     X = to_host(by_row(X))
     values = values_of(X)

@@ -4,55 +4,54 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
 from .._backend import HOST, to_host
-from .._errors import DataError, listed
+from .._errors import DataError, Option, listed
 from .._settings import Settings
-from .._summaries.block import Block
-from .._summaries.counts import ClassCounts, counts_of
-from .._summaries.named import Named
+from . import words
 from .arrays import ArraySource
-from .dataset import Batch, Dataset
-from .holding import Held, hold
-from .passes import fold
-from .source import Job, ReadTargets, Source
-from .tally import Gaps, Tally, column_totals
+from .batches import Batch, HeldPart, Parts
+from .gaps import Gaps, Tally, column_totals
+from .holding import batches_of, hold
+from .passes import run_pass
+from .schema import Fill, Schema
+from .source import Job, Source, Work
+
+_MOST_CELL_BYTES = 32  # of a number in a file
 
 
 class _Task(NamedTuple):
-    """A job and all that it needs to run on a batch in another process."""
+    """A job and all that it needs to run on a batch in another process. With no job, it only counts."""
 
-    job: Job
+    job: Job | None
     arguments: tuple[Any, ...]
-    row_bytes: int
     gaps: Gaps
     settings: Settings
-    read_y: ReadTargets | None
-    heavy: bool
-    names: np.ndarray | None
+    work: Work
+    names: np.ndarray | range | None
 
     def run(self, batch: Batch, start: int | None) -> tuple[Any, Tally]:
         batch, tally = self.gaps.usable(batch)
         if tally.rows == 0:
             return None, tally
-        X, words = batch.X, batch.words
-        if words is not None and len(words) == 0:  # texts with no words still count as rows
-            X, words = scipy.sparse.csr_array((tally.rows, 1)), words.extend_constant(_NO_WORD, 1)
-        source = ArraySource(
-            X, batch.y, batch.weights, settings=self.settings, read_y=self.read_y, heavy=self.heavy,
-            first_row=start, names=self.names,
-        )  # fmt: skip
-        summary = to_host(source.reduce(self.job, *self.arguments, row_bytes=self.row_bytes))
-        tally = tally._replace(stored=source.stored, sparse=source.sparse, device=source.device)
-        return summary if words is None or summary is None else Named(words, summary), tally
 
+        def summarise(batch: Batch) -> Any:
+            nonlocal tally
+            schema = None if self.names is None else Schema(len(self.names), self.names)
+            source = ArraySource(
+                batch.X, self.settings, self.work, batch.y, batch.weights, schema=schema, first_row=start
+            )
+            tally = tally._replace(stored=source.stored, sparse=source.sparse, device=source.device)
+            if self.job is None:
+                return None if batch.groups is None or batch.words is not None else [batch.groups]
+            return to_host(source.reduce(self.job, *self.arguments))
 
-_NO_WORD = ""  # it occurs in no document, so it never joins a vocabulary
+        summary = summarise(batch) if batch.words is None else words.summarised(batch, summarise)
+        return summary, tally
 
 
 class PartSource(Source):
@@ -61,148 +60,105 @@ class PartSource(Source):
     place = HOST
     device = "cpu"
 
-    def __init__(
-        self, dataset: Dataset, settings: Settings, read_y: ReadTargets | None = None, heavy: bool = False
-    ) -> None:
-        self.dataset, self.settings = dataset, settings
-        self.names, self.sparse, self.single = dataset.columns, dataset.sparse, dataset.single
-        self.width = None if dataset.columns is None else len(dataset.columns)
+    def __init__(self, data: Parts, settings: Settings, work: Work = Work()) -> None:  # noqa: B008
+        self._data, self.settings, self._work = data, settings, work
+        self.schema, self.sparse, self.single = Schema.of_parts(data), data.sparse, data.single
+        self.width = None if data.columns is None else len(data.columns)
         self.rows = self.stored = None
-        self._read_y, self._heavy = read_y, heavy
+        self.shuffle = data.shuffle
         self._gaps: Gaps | None = None
         self._tally: Tally | None = None
         self._lengths: list[int] | None = None
-        self._is_settled = False
+        self._is_held = False
         self._joined: Source | None = None
 
-    def know_shape(self, lengths: list[int] | None, width: int, single: bool) -> None:
+    @property
+    def least_rows(self) -> int:
+        return self.rows or sum(part.size for part in self._data.parts) // (_MOST_CELL_BYTES * (self.width or 1))
+
+    def know_shape(self, schema: Schema, lengths: list[int] | None) -> None:
         """For Dask collections, which can say their sizes without being computed."""
-        self.width, self.single, self._lengths = width, single, lengths
+        self.schema, self.width, self._lengths = schema, schema.width, lengths
         if lengths is not None and not self.sparse:
-            self.rows, self.stored = sum(lengths), sum(lengths) * width
+            self.rows, self.stored = sum(lengths), sum(lengths) * schema.width
 
     def gaps(self) -> Gaps:
+        """With `missing="mean"`, this takes a pass to find the means."""
         if self._gaps is None:
-            dataset, means = self.dataset, None
-            if dataset.missing == "mean" and not dataset.sparse:
-                (sums, counts), _, _ = fold(dataset, column_totals, None, self.settings)
-                if not counts.all():
-                    empty = listed(np.asarray(dataset.columns)[counts == 0].tolist())
-                    raise DataError(f"There is no mean to fill {empty} with: every cell is missing. Leave it out.")
+            data, means = self._data, None
+            if data.missing == "mean" and not data.sparse:
+                (sums, counts), tally = run_pass(data, column_totals, None, self.settings)[:2]
+                if empty := self.schema.names_at(np.flatnonzero(counts == 0)).tolist():
+                    raise DataError(
+                        f"There is no mean to fill {listed(empty)} with: every cell is missing. Leave it out with ",
+                        *(Option("exclude", empty), "."),
+                    )
                 means = sums / counts
-            self._gaps = Gaps(dataset.missing != "error", means, self._read_y is not None)
+                self.schema = replace(self.schema, fill=Fill(means, tally.rows, int((tally.rows - counts).sum())))
+            self._gaps = Gaps(data.missing != "error", means, self._work.read_y is not None)
         return self._gaps
 
-    def reduce(self, job: Job, *arguments: Any, row_bytes: int = 0) -> Any:
-        if self._joined is not None:
-            return to_host(self._joined.reduce(job, *arguments, row_bytes=row_bytes))
-        quiet = self.settings._replace(verbose=False)
-        task = _Task(job, arguments, row_bytes, self.gaps(), quiet, self._read_y, self._heavy, self.names)
-        summary, tally, self._lengths = fold(self.dataset, task.run, self._lengths, self.settings)
+    def reduce(self, job: Job | None, *arguments: Any) -> Any:
+        gaps, quiet = self.gaps(), self.settings._replace(verbose=False)
+        task = _Task(job, arguments, gaps, quiet, self._work, self._data.columns)
+        summary, tally, self._lengths, _ = run_pass(self._data, task.run, self._lengths, self.settings)
         if self._tally is None:
-            tally.report(self.names, filled=self.gaps().means is not None)
+            tally.report(self.schema, filled=gaps.means is not None)
         self._tally, self.device = tally, tally.device
+        if isinstance(summary, words.WordSummary):
+            self.schema = replace(self.schema, width=len(summary.found.words), words=summary.found)
+            return summary.summary
         return summary
 
-    def settled(self) -> Source:
-        if not self._is_settled:
-            self._settle()
-            self._is_settled = True
+    def with_columns(self) -> Parts:
+        """The parts; for text, with every batch lined up under the vocabulary of the whole, which takes a pass."""
+        if self.width is not None:
+            return self._data
+        self.reduce(None)
+        self.schema, _ = self.schema.limited()
+        names, self.width = self.schema.names_or_default, self.schema.width
+        self._data = self._data.map(words.lining_up(names), columns=names, vectorizer=self.schema.vectorizer)
+        return self._data
+
+    def usable_batches(self) -> Iterator[Batch]:
+        """The rows that a fit would use."""
+        data, total = self.with_columns(), Tally()
+        gaps = self.gaps()._replace(needs_label=True)
+        for batch in batches_of(data, verbose=False):
+            batch, tally = gaps.usable(batch)
+            total = total.merge(tally)
+            if tally.rows:
+                yield batch
+        total.report(self.schema, filled=gaps.means is not None)
+
+    def held(self) -> Source:
+        """Parse once; then, if there are words to line up or rows to drop, tidy once."""
+        if self._is_held:
+            return self._joined or self
+        self._hold(self._data, "parsed")
+        is_text = self.width is None
+        groups = None if is_text else self.reduce(None)
+        if is_text or (self._tally and (self._tally.incomplete or self._tally.gaps is not None)):
+            self._hold(self.with_columns().map(self.gaps().tidy), "tidied")
+            groups = self.reduce(None)
+        assert self._tally is not None
+        self.rows, self.stored, self.sparse = self._tally.rows, self._tally.stored, self._tally.sparse
+        self.groups, self._gaps = None if groups is None else np.concatenate(groups), Gaps(scan=False)
+        self._is_held = True
+        if all(isinstance(part, HeldPart) for part in self._data.parts):
+            self._joined = self._join()
         return self._joined or self
 
-    def _hold(self, dataset: Dataset, stage: str) -> None:
-        self.dataset, self._lengths = hold(dataset, stage, self.settings), None
-        if dataset.columns is not None:
-            self.names, self.width = dataset.columns, len(dataset.columns)
+    def _hold(self, data: Parts, stage: str) -> None:
+        self._data, self._lengths = hold(data, stage, self.settings), None
 
-    def _settle(self) -> None:
-        """Parse once; then, if there are words to line up or rows to drop, tidy once."""
-        self._hold(self.dataset, "parsed")
-        is_text = self.width is None
-        if not is_text:
-            self.reduce(_nothing)
-        tally: Any = self._tally
-        if is_text or tally.incomplete or tally.gaps is not None:
-            self._hold((self.with_vocabulary() if is_text else self.dataset).map(self.gaps().tidy), "tidied")
-            self.reduce(_nothing)
-            tally = self._tally
-        self.rows, self.stored, self.sparse = tally.rows, tally.stored, tally.sparse
-        self._gaps = Gaps(scan=False, means=None, needs_label=False)
-        if all(isinstance(part, Held) for part in self.dataset.parts):
-            self._join()
-
-    def _join(self) -> None:
+    def _join(self) -> Source:
         """What fits in memory becomes one matrix, which can then stay on a GPU between passes."""
-        batches = [batch for part in self.dataset.parts for batch in part.batches() if batch.X.shape[0]]
-        self.dataset = replace(self.dataset, parts=())
+        batches = [batch for part in self._data.parts for batch in part.batches() if batch.X.shape[0]]
+        self._data = replace(self._data, parts=())
         blocks = [batch.X for batch in batches]
         X = scipy.sparse.vstack(blocks, format="csr") if self.sparse else np.concatenate(blocks)
-        y = None if self._read_y is None else np.concatenate([batch.y for batch in batches if batch.y is not None])
-        source = ArraySource(X, y, settings=self.settings, read_y=self._read_y, heavy=self._heavy, names=self.names)
-        self._joined, self.device = source.settled(), source.device
-
-    def with_vocabulary(self) -> Dataset:
-        """The text's dataset, with every batch lined up under the sorted words of the whole."""
-        vectorizer = self.dataset.vectorizer
-        found = self.reduce(_document_frequency)
-        words, _ = found.in_order(vectorizer)
-        check_vocabulary(words)
-        complete = len(words) == np.count_nonzero(found.summary.counts)
-        return lined_up(self.dataset, words, vectorizer=vectorizer.fitted_to(words), absent_is_zero=complete)
-
-
-def check_vocabulary(words: list[str]) -> None:
-    if not words:
-        raise DataError("The texts hold no words within the limits. Check the text column, min_df and stop words.")
-
-
-def _nothing(block: Block) -> None:
-    return None
-
-
-def _document_frequency(block: Block) -> ClassCounts:
-    return counts_of(block._replace(y=np.zeros(block.X.shape[0], np.int64)), None, None)
-
-
-def lined_up(dataset: Dataset, names: Any, **changes: Any) -> Dataset:
-    """The dataset with exactly these columns, matched by name."""
-    if dataset.columns is not None and np.array_equal(dataset.columns, names):
-        return replace(dataset, **changes)
-    import polars as pl
-
-    from .._text.vocabulary import positions
-
-    wanted, targets = pl.Series(list(names), dtype=pl.String), None
-    if dataset.columns is not None:
-        own = pl.Series(dataset.columns.tolist(), dtype=pl.String)
-        sources = positions(wanted, own)
-        if not dataset.absent_is_zero and sources.min() < 0:
-            raise DataError(
-                f"The data lacks columns that the model needs: {listed(np.asarray(names)[sources < 0].tolist())}."
-            )
-        targets = positions(own, wanted) if dataset.sparse else sources
-    return dataset.map(partial(_line_up, wanted, targets), columns=np.array(names, dtype=object), **changes)
-
-
-def _line_up(wanted: Any, targets: np.ndarray | None, batch: Batch) -> Batch:
-    from .._text.vocabulary import moved, positions
-
-    if isinstance(batch.X, np.ndarray):
-        return batch._replace(X=batch.X[:, targets])
-    targets = positions(batch.words, wanted) if targets is None else targets  # type: ignore[arg-type]
-    return batch._replace(X=moved(batch.X, targets, len(wanted)), words=None)
-
-
-def with_vocabulary(dataset: Dataset) -> Dataset:
-    return dataset if dataset.columns is not None else PartSource(dataset, Settings()).with_vocabulary()
-
-
-def usable_batches(dataset: Dataset) -> Iterator[Batch]:
-    dataset = with_vocabulary(dataset)
-    gaps, total = PartSource(dataset, Settings()).gaps()._replace(needs_label=True), Tally()
-    for batch in dataset.batches():
-        batch, tally = gaps.usable(batch)
-        total = total.merge(tally)
-        if tally.rows:
-            yield batch
-    total.report(dataset.columns, filled=gaps.means is not None)
+        y = None if self._work.read_y is None else np.concatenate([batch.y for batch in batches if batch.y is not None])
+        source = ArraySource(X, self.settings, self._work, y, schema=self.schema).held()
+        source.groups, source.shuffle, source.single = self.groups, self.shuffle, self.single
+        return source

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from queue import Empty, Queue
 
-from .dataset import Batch, Part
+from .batches import Batch, Part
 
 _BATCHES_AHEAD = 2  # for each thread
 

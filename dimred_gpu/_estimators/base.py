@@ -1,53 +1,27 @@
-"""What the estimators share: knowing their columns, taking more data, and solving when asked."""
+"""What the estimators share: open the data, keep what was seen, publish results, and map new rows."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import cache
 from types import MethodType
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from .._backend import HOST, Place, move, place_of, threads_for, to_host, working_on
+from .._backend import move, place_of, threads_for, to_host, working_on
 from .._backend.places import map_arrays
-from .._data.dataset import Dataset
-from .._data.matrix import as_matrix, is_frame, origin_of
-from .._data.opening import is_dask, source_of
-from .._data.parts import check_vocabulary, lined_up
-from .._data.source import ReadTargets, Source
-from .._errors import DataError, ParameterError, listed
+from .._data.inputs import LazySchema, Match, input_of
+from .._data.mapping import RowMapping
+from .._data.schema import Schema
+from .._data.source import Source, Work
+from .._errors import DataError, Option, ParameterError, listed
 from .._settings import Settings
-from .._summaries import Named
-from .._summaries.block import merge
-from .applying import apply, apply_lazily
-from .mappings import Mapping as RowMapping
-
-_COLUMNS = ("n_features_in_", "feature_names_in_", "vectorizer_")
-_TOKENS = ("lowercase", "stop_words", "ngram_range", "binary")
-
-
-class Origin(NamedTuple):
-    """What the first data was like."""
-
-    place: Place
-    single: bool
-    absent_is_zero: bool
-    roles: Mapping[str, str]
-    vectorizer: Any
-    """As it was given, without the vocabulary that it found."""
-
-
-class Unavailable(ParameterError, AttributeError):
-    """Both, so that `hasattr` is false and a caller is still told why."""
-
-
-class Unsolvable(DataError, AttributeError):
-    """The same, for a result that the data so far cannot give."""
+from .fitted import Late, Result, Results, Seen, Unavailable, place_of_summary
 
 
 class streaming:
@@ -59,287 +33,180 @@ class streaming:
     def __get__(self, model: Any, owner: type | None = None) -> Any:
         if model is None:
             return self._method
-        model._check_not_cross_validated()
+        name = model._k_option
+        if isinstance(k := getattr(model, name), str) and k == "cv":
+            raise Unavailable(
+                "A model with ", Option(name, "cv"), " cannot take more data, because cross-validation needs all the "
+                "rows at once. Fit them together, or give ", Option(name), " a number.",
+            )  # fmt: skip
         return MethodType(self._method, model)
 
 
 class Model(BaseEstimator):
+    """A subclass declares its `Result`s, and says how to summarise a source and how to solve what was seen.
+
+    A model changes only in `_adopt`, once all the work has succeeded, so a refused call leaves it as it was.
+    """
+
     device: Any
     verbose: Any
     max_memory: Any
-    n_features_in_: int
-    feature_names_in_: np.ndarray
-    vectorizer_: Any
-    device_: str
 
-    _results: ClassVar[tuple[str, ...]]
-    """The attributes that `_solve` sets."""
-    _k_parameter: ClassVar[str]
-    _read_y: ClassVar[ReadTargets | None] = None
-    _heavy: ClassVar[bool] = True
-    _origin: Origin
-    get_feature_names_out: Callable[..., np.ndarray]
-    _summary: Any
-    """None if the model cannot take more data; `_why_no_summary` then says why."""
-    _why_no_summary: str
-    _solved: bool
+    _k_option: ClassVar[str]
+    """The option that says how many to keep."""
+    _work: ClassVar[Work]
+    _seen: Seen
+    _schema = Result()
+    device_ = Result("device")
 
-    def _check_parameters(self) -> None:
+    def _check_options(self) -> None:
         raise NotImplementedError
 
-    def _summarise(self, source: Source) -> Any:
+    def _summarise(self, source: Source, y: Any) -> Seen:
+        """For a batch that will not be seen again."""
         raise NotImplementedError
 
-    def _solve(self, summary: Any) -> None:
+    def _solve(self, seen: Seen) -> Results:
         raise NotImplementedError
 
-    def _check_mergeable(self, other: Self) -> None:
-        """Beyond having the same columns."""
+    def _check_terms(self, ours: Seen, theirs: Seen) -> None:
+        """Refuse summaries that do not add up, for reasons other than their columns."""
 
-    def _needs_vocabulary(self) -> bool:
-        """Whether text must be lined up under its whole vocabulary before it is summarised."""
-        return True
+    def _for_serving(self, results: Results) -> Results:
+        """Less whatever is large and that new rows do not need."""
+        return results
+
+    def _completed(self, results: Results, seen: Seen) -> Results:
+        """With those that follow from the ones that a file holds."""
+        return results
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._schema.width
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if (schema := self._schema).names is None or not schema.names_were_text:
+            raise self._missing("feature_names_in_")
+        return schema.names if isinstance(schema.names, np.ndarray) else schema.names_or_default
+
+    @property
+    def vectorizer_(self) -> Any:
+        if (vectorizer := self._schema.vectorizer) is None:
+            raise self._missing("vectorizer_")
+        return vectorizer
+
+    def _missing(self, name: str) -> AttributeError:
+        return AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)
 
     @property
     def _settings(self) -> Settings:
         return Settings.checked(self.device, self.max_memory, self.verbose)
 
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """Summaries are immutable, so putting the attributes back undoes a refused call."""
-        before = dict(self.__dict__)
-        try:
-            yield
-        except BaseException:
-            self.__dict__.clear()
-            self.__dict__.update(before)
-            raise
+    def _open(self, X: Any, y: Any, sample_weight: Any) -> Source:
+        self._check_options()
+        return input_of(X).source(y, sample_weight, self._settings, self._work)
 
-    def _forget(self, *names: str) -> None:
-        for name in names:
-            self.__dict__.pop(name, None)
-
-    def _source(self, X: Any, y: Any, sample_weight: Any) -> Source:
-        self._check_parameters()
-        return source_of(X, y, sample_weight, self._settings, type(self)._read_y, self._heavy)
-
-    def _start(self, X: Any, y: Any, sample_weight: Any) -> Source:
-        """Drop all that was fitted, and take the columns of this data."""
-        self._forget(*[name for name in self.__dict__ if name.endswith("_") or name in self._results])
-        source = self._source(X, y, sample_weight)
-        self._summary, self._solved = None, False
-        if not isinstance(X, Dataset):
-            self._check_columns(X, reset=True)
-            self._origin = Origin(HOST if is_dask(X) else origin_of(X), source.single, False, {}, None)
-            return source
-        opened: Any = source
-        if source.width is None and self._needs_vocabulary():
-            source = source.settled()
-        self._origin = Origin(HOST, X.single, opened.dataset.absent_is_zero, dict(X.roles), X.vectorizer)
-        if source.names is not None:
-            self._name_columns(source.names)
-        return source
-
-    def _name_columns(self, names: Any) -> None:
-        self.n_features_in_, self.feature_names_in_ = len(names), np.array(names, dtype=object)
-        if self._origin.vectorizer is not None:
-            self.vectorizer_ = self._origin.vectorizer.fitted_to(names)
-
-    def _share_columns(self, other: Model) -> None:
-        shared = (*_COLUMNS, "_origin", "device_")
-        self.__dict__.update({name: value for name, value in vars(other).items() if name in shared})
-
-    def _check_columns(self, X: Any, reset: bool = False) -> None:
-        if is_dask(X):
-            from .._data.dask_collections import sample_of
-
-            X = sample_of(X)
-        elif len(getattr(X, "shape", ())) != 2:
-            X = as_matrix(X)
-        has_names = hasattr(X, "columns") or (not reset and hasattr(self, "feature_names_in_"))
-        if reset and not has_names:
-            self.n_features_in_ = X.shape[1]
-        elif has_names or X.shape[1] != self.n_features_in_:
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        # scikit-learn only remembers labels that are strings.
-        labels = list(map(str, X.columns)) if is_frame(X) and not hasattr(self, "feature_names_in_") else None
-        if reset:
-            self._column_labels = labels
+    def _adopt(self, seen: Seen, results: Results | None = None) -> Self:
+        """Become the model of what was seen. Without results, it is solved when one is first read."""
+        state: dict[str, Any] = {"_seen": seen}
+        if results is None:
+            state |= {"_late": Late(self._with_copied_options()._solved), "device_": seen.device}
+            state |= {} if seen.schema.words is not None and seen.schema.names is None else {"_schema": seen.schema}
         else:
-            _check_order(labels, self.__dict__.get("_column_labels"))
+            state |= results if "_schema" in results else self._published(results, seen)
+        outdated = {"_late", *declared_results(type(self))}
+        self.__dict__ = {name: value for name, value in self.__dict__.items() if name not in outdated} | state
+        return self
 
-    def _keep(self, summary: Any) -> None:
-        """Hold a new summary, and leave solving until a result is read."""
-        self._forget(*self._results, *(_COLUMNS if isinstance(summary, Named) else ()))
-        self._summary, self._solved = summary, False
+    def _with_copied_options(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__ = {name: _unshared(getattr(self, name)) for name in options_of(type(self))}
+        return twin
 
-    def _publish(self, **results: Any) -> None:
-        """Set fitted attributes, in the library and on the device of the first X."""
-        self.__dict__.update({name: move(value, self._origin.place) for name, value in results.items()})
-        self._solved = True
+    def _solved(self, seen: Seen) -> Results:
+        if seen.summary is None:
+            raise DataError("Every row so far has a weight of zero. Add rows that have some.")
+        self._check_options()
+        seen = seen.limited()
+        with working_on(place_of_summary(seen.summary)):
+            return self._published(self._solve(seen), seen)
 
-    def _solve_summary(self) -> None:
-        with self._all_or_nothing():
-            self._check_parameters()
-            summary = self._summary
-            if summary is None:
-                raise DataError("Every row so far has a weight of zero. Add rows that have some.")
-            if isinstance(summary, Named):
-                words, summary = summary.in_order(self._origin.vectorizer)
-                check_vocabulary(words)
-                self._name_columns(words)
-            with working_on(_place_of_summary(summary)):
-                self._solve(summary)
+    def _published(self, results: Results, seen: Seen) -> Results:
+        """Public arrays go to the library and device of the first X."""
+        results = self._completed({"_schema": seen.schema, "device_": seen.device, **results}, seen)
+        return {name: move(value, seen.place) if name.endswith("_") else value for name, value in results.items()}
 
-    def __getattr__(self, name: str) -> Any:
-        state = self.__dict__
-        # For these two kinds Python has swallowed the reason why they failed, so ask again.
-        if isinstance(descriptor := getattr(type(self), name, None), property):
-            return descriptor.__get__(self)
-        if name in ("partial_fit", "merge"):
-            self._check_not_cross_validated()
-        is_result = name in self._results or (name in _COLUMNS and isinstance(state.get("_summary"), Named))
-        if is_result and state.get("_solved") is False:
-            try:
-                self._solve_summary()
-            except (DataError, ParameterError) as error:
-                raise (Unsolvable if isinstance(error, DataError) else Unavailable)(*error.args) from None
-            return getattr(self, name)
-        if name == "counts_" and state.get("_solved") and state["_summary"] is None:
-            raise Unavailable(f"This selector has no counts: {self._why_no_summary}")
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)
-
-    def _check_not_cross_validated(self) -> None:
-        k = self.__dict__.get(self._k_parameter)
-        if isinstance(k, str) and k == "cv":
-            raise Unavailable(
-                f"A model with {self._k_parameter}='cv' cannot take more data, because cross-validation needs all "
-                f"the rows at once. Call fit, or set {self._k_parameter} to a number."
-            )
-
-    def _continued(self) -> Any:
-        if self._summary is None and self._solved:
-            raise ParameterError(f"This {type(self).__name__} cannot take more data: {self._why_no_summary}")
-        return self._summary
+    def _require_fitted(self) -> None:
+        if "_seen" not in self.__dict__:
+            check_is_fitted(self)
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        with self._all_or_nothing():
-            if not self.__sklearn_is_fitted__():
-                source = self._start(X, y, sample_weight)
-                self._keep(self._summarise(source))
-            elif isinstance(X, Dataset) or isinstance(self._summary, Named):
-                batch = copy.copy(self)
-                batch._forget("_origin")
-                return self._merge(batch._partial_fit(X, y, sample_weight))
-            else:
-                source = self._source(X, y, sample_weight)
-                self._check_columns(X)
-                with threads_for(source.width):
-                    self._keep(_merged(self._continued(), self._summarise(source)))
-            self.device_ = source.device
-        return self
+        self._check_options()
+        data, is_first = input_of(X), "_seen" not in self.__dict__
+        if not is_first:
+            data = data.lined_up(self._continued().schema, type(self).__name__, Match.BATCH)
+        source = data.source(y, sample_weight, self._settings, self._work)
+        with working_on(source.place), threads_for(source.width or 0):
+            batch = self._summarise(source, y)
+            return self._adopt(batch if is_first else self._merged(batch)._replace(device=batch.device))
 
     @streaming
     def merge(self, other: Self) -> Self:
-        """Add what another model of the same kind has seen to this one, and return this one."""
-        return self._merge(other)
+        """Add what another model has seen to this one, which becomes the model of one fit on all their rows.
 
-    def _merge(self, other: Self) -> Self:
+        Parameters
+        ----------
+        other : a fitted model of the same class
+            It is not changed. Named columns are matched by name, and this model's options hold.
+
+        Returns
+        -------
+        self
+        """
         if type(other) is not type(self):
-            raise ParameterError(
-                f"A {type(self).__name__} can only merge with another, not with a {type(other).__name__}."
-            )
-        check_is_fitted(other)
-        theirs = other._continued()
-        with self._all_or_nothing():
-            self._check_mergeable(other)
-            if not self.__sklearn_is_fitted__():
-                self._share_columns(other)
-                self._keep(theirs)
-                return self
-            ours = self._continued()
-            _check_tokens(self._origin.vectorizer, other._origin.vectorizer)
-            self._check_label(other)
-            is_named = isinstance(ours, Named) or isinstance(theirs, Named)
-            is_open = self._origin.absent_is_zero and other._origin.absent_is_zero
-            if not is_named and self._has_columns_of(other):
-                self._keep(_merged(ours, theirs))
-            elif is_open:
-                self._keep(self._by_name().merge(other._by_name()))
-            elif not is_named and set(self._names_in()) == set(other._names_in()):
-                self._keep(self._by_name().merge(other._by_name()).summary)
-            else:
-                raise DataError(
-                    "The two sets of data differ in their columns. Fit both on the same columns; for text, on one "
-                    "fixed vocabulary or with no min_df and max_df."
-                )
-            self._origin = self._origin._replace(absent_is_zero=is_open)
-        return self
+            ours, theirs = type(self).__name__, type(other).__name__
+            raise ParameterError(f"A {ours} can only merge with another, not with a {theirs}.")
+        other._require_fitted()
+        seen = other._continued()
+        if "_seen" in self.__dict__:
+            return self._adopt(self._merged(seen))
+        self._check_terms(seen, seen)
+        return self._adopt(seen)
 
-    def _check_label(self, other: Self) -> None:
+    def _continued(self) -> Seen:
+        if self._seen.closed is not None:
+            raise ParameterError(f"This {type(self).__name__} cannot take more data: ", self._seen.closed)
+        return self._seen
+
+    def _merged(self, theirs: Seen) -> Seen:
+        ours = self._continued()
         # Formats that have no column names all call theirs "label".
-        labels = {model._origin.roles.get("label", "label") for model in (self, other)} - {"label"}
-        if len(labels) > 1 and type(self)._read_y is not None:
-            raise DataError(f"The models predict different columns, {' and '.join(map(repr, sorted(labels)))}.")
-
-    def _has_columns_of(self, other: Self) -> bool:
-        ours, theirs = (model.__dict__.get("feature_names_in_") for model in (self, other))
-        same_names = ours is None or theirs is None or np.array_equal(ours, theirs)
-        return same_names and self.n_features_in_ == other.n_features_in_
-
-    def _by_name(self) -> Named:
-        if isinstance(self._summary, Named):
-            return self._summary
-        import polars as pl
-
-        return Named(pl.Series(self.feature_names_in_.tolist(), dtype=pl.String), self._summary)
-
-    def _apply(
-        self,
-        mapping: RowMapping,
-        X: Any,
-        names: Callable[[], np.ndarray],
-        out: Any = None,
-        moves: bool = True,
-    ) -> Any:
-        """Apply a mapping to rows that have the fitted columns, or to texts if it was fitted on them."""
-        settings = self._settings if moves else self._settings._replace(device=None)
-        if isinstance(X, Dataset):
-            return apply_lazily(mapping, self._lined_up(X), settings, names(), out)
-        if self._origin.vectorizer is not None and _holds_texts(X):
-            X = self.vectorizer_.transform(X)
-        else:
-            self._check_columns(X)
-        return apply(mapping, X, settings, out)
-
-    def _apply_inverse(self, mapping: RowMapping, X: Any, settings: Settings) -> Any:
-        """Apply a mapping to rows that have the columns of this transformer's output."""
-        names = self.get_feature_names_out()
-        if isinstance(X, Dataset):
-            return apply_lazily(mapping, lined_up(X, names), settings, self._names_in())
-        width = (X if is_dask(X) else as_matrix(X)).shape[1]
-        if width != len(names):
-            raise DataError(f"X has {width} columns, but transform gives {len(names)}.")
-        _check_order(list(map(str, X.columns)) if hasattr(X, "columns") else None, names.tolist())
-        return apply(mapping, X, settings)
-
-    def _lined_up(self, dataset: Dataset) -> Dataset:
-        _check_tokens(self._origin.vectorizer, dataset.vectorizer)
-        if hasattr(self, "feature_names_in_"):
-            return lined_up(dataset, self.feature_names_in_)
-        if len(dataset.get_feature_names_out()) != self.n_features_in_ or dataset.columns is None:
+        labels = [np.atleast_1d(seen.schema.roles.get("label", "label")).tolist() for seen in (ours, theirs)]
+        if self._work.read_y is not None and ["label"] not in labels and labels[0] != labels[1]:
             raise DataError(
-                f"The model was fitted on {self.n_features_in_} unnamed columns, so it needs a table with as many."
+                f"The models predict different columns, {listed(labels[0])} and {listed(labels[1])}. Give both the "
+                "same targets, in one order."
             )
-        return dataset
+        self._check_terms(ours, theirs)
+        return ours.merge(theirs)
 
-    def _names_in(self) -> np.ndarray:
-        if hasattr(self, "feature_names_in_"):
-            return self.feature_names_in_
-        return np.array([f"x{column}" for column in range(self.n_features_in_)], dtype=object)
+    def _settings_for(self, moves: bool) -> Settings:
+        """A mapping that does too little to be worth moving the rows runs where they are."""
+        return self._settings if moves else self._settings._replace(device=None)
+
+    def _map(self, mapping: RowMapping, X: Any, output: LazySchema, out: Any = None, moves: bool = True) -> Any:
+        """Apply a mapping to rows that have the fitted columns, or to texts if it was fitted on them."""
+        data = input_of(X).lined_up(self._schema, type(self).__name__)
+        return data.map(mapping, self._schema, output, self._settings_for(moves), out)
+
+    def _map_back(self, mapping: RowMapping, X: Any, transformed: Schema, moves: bool = True) -> Any:
+        """From this transformer's output back to its input."""
+        data, settings = input_of(X).lined_up(transformed, "inverse_transform", Match.OUTPUT), self._settings_for(moves)
+        return data.map(mapping, transformed, lambda: Schema.of_labels(self._schema.names_or_default), settings, None)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_origin" in self.__dict__
+        return "_seen" in self.__dict__
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -360,43 +227,27 @@ class Model(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """GPU arrays go to the host, so that a pickle loads without CuPy."""
-        state = dict(super().__getstate__())
-        for name in state.keys() & {*self._results, "_summary", "threshold"}:
-            state[name] = map_arrays(lambda x: to_host(x) if place_of(x).on_gpu else x, state[name])
-        if "_origin" in state and self._origin.place.on_gpu:
-            state["_origin"] = self._origin._replace(place=HOST)
-        return state
+        return {
+            name: value.for_storing() if name == "_seen" else map_arrays(_off_gpu, value)
+            for name, value in super().__getstate__().items()
+        }
 
 
-def _place_of_summary(summary: Any) -> Place:
-    return place_of(summary.counts if hasattr(summary, "counts") else summary.noise)
+def _unshared(option: Any) -> Any:
+    return copy.copy(option) if isinstance(option, dict | list | np.ndarray | np.random.RandomState) else option
 
 
-def _merged(ours: Any, theirs: Any) -> Any:
-    if ours is None or theirs is None:
-        return merge(ours, theirs)
-    place = _place_of_summary(ours)
-    with working_on(place):
-        return merge(ours, move(theirs, place))
+def _off_gpu(array: Any) -> Any:
+    return to_host(array) if place_of(array).on_gpu else array
 
 
-def _check_order(given: list[str] | None, expected: list[str] | None) -> None:
-    if given and expected and given != expected and set(given) == set(expected):
-        raise DataError(f"The columns of X must be in the same order as the model's: {listed(expected)}.")
+@cache
+def declared_results(kind: type[Model]) -> dict[str, Result]:
+    return {
+        name: value for base in kind.__mro__[::-1] for name, value in vars(base).items() if isinstance(value, Result)
+    }
 
 
-def _holds_texts(X: Any) -> bool:
-    if isinstance(X, list | tuple):
-        return any(isinstance(item, str | bytes) for item in X[:1])
-    return not is_dask(X) and len(getattr(X, "shape", (0,))) == 1
-
-
-def _check_tokens(ours: Any, theirs: Any) -> None:
-    if ours is None or theirs is None:
-        return
-    settings = [(one.lowercase, one.get_stop_words(), tuple(one.ngram_range), one.binary) for one in (ours, theirs)]
-    if differing := [name for name, a, b in zip(_TOKENS, *settings, strict=True) if a != b]:
-        raise ParameterError(
-            f"The texts were split into words in different ways ({', '.join(differing)}). Use the same vectorizer "
-            "settings for both; a fitted model has its own in vectorizer_."
-        )
+@cache
+def options_of(kind: type[Model]) -> list[str]:
+    return kind._get_param_names()

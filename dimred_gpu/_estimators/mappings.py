@@ -1,41 +1,35 @@
-"""What fitted models do to a block of rows."""
+"""What fitted models do to a block of rows. Each is a `RowMapping`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import _backend as backend
-from .._backend import Array, Matrix, NotFinite, all_finite, move, namespace
+from .._backend import Array, DType, Matrix, NotFinite, all_finite, move, namespace
+from .._data.mapping import BlockFunction
 from .._data.source import Source
 from .._solvers.likelihood import Gaussian
 from .._summaries.centre import shift_for
 
-BlockFunction: TypeAlias = Callable[[Matrix, "Array | None"], Matrix]
-"""It may write its result to its second argument, and then returns that."""
 
+class Centring(NamedTuple):
+    """The columns' means and units. On the host, so that deciding how to subtract them never waits for a GPU."""
 
-class Mapping(Protocol):
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """Of the result for one row."""
-
-    def dtype_for(self, source: Source) -> Any:
-        """None stands for X's own, and then sparse input stays sparse."""
-
-    def prepared(self, source: Source) -> tuple[BlockFunction, int]:
-        """The function for this source's blocks, and the bytes that it needs for each row."""
+    mean: np.ndarray
+    rounding: np.ndarray
+    """What `mean` lacks of the exact mean."""
+    variances: np.ndarray
+    scale: np.ndarray | None
 
 
 class Projection(NamedTuple):
-    """(X - mean) @ matrix + bias."""
+    """((X - mean) / scale) @ matrix * factors + bias, where each part but the matrix may be absent."""
 
     matrix: Array
-    mean: Array | None = None
-    variances: Array | None = None
-    mean_rounding: Array | None = None
+    centring: Centring | None = None
+    factors: Array | None = None
     bias: Array | None = None
     works_in_float64: bool = False
     returns_float64: bool = False
@@ -44,24 +38,47 @@ class Projection(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         return tuple(self.matrix.shape[1:])
 
-    def dtype_for(self, source: Source) -> Any:
-        return np.float32 if source.single and not self.returns_float64 else np.float64
+    @property
+    def means(self) -> np.ndarray | None:
+        return self.centring and self.centring.mean
+
+    def dtype_for(self, single: bool) -> DType:
+        return np.float32 if single and not self.returns_float64 else np.float64
+
+    def of_small(self, X: np.ndarray) -> np.ndarray | None:
+        if type(self.matrix) is not np.ndarray or self.centring is None or X.itemsize > 8 or not self.matrix.size:
+            return None
+        (mean, rounding, _, scale), dtype = self.centring, self.dtype_for(X.itemsize < 8)
+        with np.errstate(all="ignore"):
+            Z = X - mean
+            Z -= rounding
+            if scale is not None:
+                Z /= scale
+            product = (Z if self.works_in_float64 else Z.astype(dtype, copy=False)) @ self.matrix
+            if self.factors is not None:
+                product *= self.factors
+            if self.bias is not None:
+                product += self.bias
+            product = product.astype(dtype, copy=False)
+            return product if np.isfinite(product.sum()) else None
 
     def prepared(self, source: Source) -> tuple[BlockFunction, int]:
-        matrix = move(self.matrix, source.place)
-        mean, variances, bias = move((self.mean, self.variances, self.bias), source.place)
-        xp = namespace(matrix)
-        dtype = xp.float32 if source.single and not self.works_in_float64 else xp.float64
-        M = xp.astype(matrix if self.shape else matrix[:, None], dtype, copy=False)
-        shift, offset = None, None if bias is None else -bias
-        if mean is not None and M.shape[1]:
+        is_single = source.single and not self.works_in_float64
+        M, factors, bias = (move(part, source.place) for part in (self.matrix, self.factors, self.bias))
+        xp, M = namespace(M), M if self.shape else M[:, None]
+        dtype, shift, offset = xp.float32 if is_single else xp.float64, None, None if bias is None else -bias
+        if self.centring is not None and self.centring.scale is not None:
+            M = M / move(self.centring.scale, source.place)[:, None]
+        M = xp.astype(M if factors is None else M * factors, dtype, copy=False)
+        if self.centring is not None and M.shape[1]:
             # What the shift leaves of the mean, its rounding included, comes off after the product.
-            shift = shift_for(mean, variances, source.sparse, dtype)
-            rest = mean if shift is None else mean - xp.astype(shift, xp.float64)
-            rest = xp.astype(rest + move(self.mean_rounding, source.place), dtype)
-            rest = backend.times(rest[None, :], None, M)[0, :]
+            (mean, rounding, variances, _), host_dtype = self.centring, np.float32 if is_single else np.float64
+            shift = shift_for(mean, variances, source.sparse, host_dtype)
+            rest = ((mean if shift is None else mean - shift) + rounding).astype(host_dtype)
+            shift, rest = move(shift, source.place), move(rest[None, :], source.place)
+            rest = backend.times(rest, None, M)[0, :]
             offset = rest if offset is None else offset + rest
-        offset = None if offset is None else xp.astype(offset, dtype)
+        offset = None if offset is None else xp.astype(offset, dtype, copy=False)
 
         def project(X: Matrix, out: Array | None) -> Array:
             if M.shape[1] == 0:
@@ -73,18 +90,22 @@ class Projection(NamedTuple):
             return product if self.shape else product[:, 0]
 
         is_cast = source.single and self.works_in_float64 and not self.returns_float64
-        return project, 8 * M.shape[1] * is_cast
+        return project, M.shape[1] * is_cast
 
 
 class Selection(NamedTuple):
     columns: np.ndarray
+    means: None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.columns.shape
 
-    def dtype_for(self, source: Source) -> None:
+    def dtype_for(self, single: bool) -> None:
         return None
+
+    def of_small(self, X: np.ndarray) -> np.ndarray | None:
+        return X[:, self.columns] if X.dtype.isnative and X.itemsize <= 8 and np.isfinite(X).all() else None
 
     def prepared(self, source: Source) -> tuple[BlockFunction, int]:
         columns = move(self.columns, source.place)
@@ -101,12 +122,16 @@ class Reinsertion(NamedTuple):
 
     columns: np.ndarray
     width: int
+    means: None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
         return (self.width,)
 
-    def dtype_for(self, source: Source) -> None:
+    def dtype_for(self, single: bool) -> None:
+        return None
+
+    def of_small(self, X: np.ndarray) -> None:
         return None
 
     def prepared(self, source: Source) -> tuple[BlockFunction, int]:
@@ -123,7 +148,7 @@ class Reinsertion(NamedTuple):
             indices, indptr = columns[X.indices].astype(index), X.indptr.astype(index)
             return backend.Sparse(X.data.copy(), indices, indptr, (X.shape[0], self.width))
 
-        return reinsert, 0 if source.sparse else 8 * self.width
+        return reinsert, 0 if source.sparse else self.width
 
 
 class LogDensity(NamedTuple):
@@ -133,9 +158,16 @@ class LogDensity(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         return ()
 
-    def dtype_for(self, source: Source) -> Any:
+    @property
+    def means(self) -> np.ndarray:
+        return self.model.mean
+
+    def dtype_for(self, single: bool) -> DType:
         return np.float64
+
+    def of_small(self, X: np.ndarray) -> None:
+        return None
 
     def prepared(self, source: Source) -> tuple[BlockFunction, int]:
         model = move(self.model, source.place)
-        return lambda X, out: model.log_density(X), 24 * (model.components.shape[0] + 1)
+        return lambda X, out: model.log_density(X), model.components.shape[0] + 1

@@ -7,30 +7,27 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 
-from .._backend import Array, beside, move, namespace, place_of, to_host, working_on
-from .._data.dataset import Dataset
-from .._data.opening import is_dask
-from .._data.source import Source
+from .._backend import Array, beside, move, namespace, to_host, working_on
+from .._data.schema import Schema
+from .._data.source import Source, Work
+from .._errors import Option
 from .._parameters import is_among, is_count, is_share, require, require_choice, require_flag
-from .._solvers.decompose import decompose, from_summary
-from .._solvers.lanczos import orthonormal_rows
-from .._solvers.likelihood import Gaussian
+from .._solvers.decompose import decompose, from_summary, summarise
 from .._solvers.request import Accuracy, Request
 from .._solvers.result import Decomposition
-from .._solvers.routes import require_covariance
-from .._summaries.measuring import factor_of, summary_of
-from .base import Model
-from .frames import ready_for_frame, with_frames
-from .mappings import LogDensity, Projection
+from .._solvers.routes import takes_one_pass
+from .diagnostics import Diagnostics
+from .fitted import Result, Results, Seen
+from .mappings import Centring, Projection
+from .output import with_frames
 
 _SOLVERS = ("auto", "covariance_eigh", "gram_eigh", "lanczos", "full", "arpack", "randomized")
 _FLOAT32_SPREAD = 1e-5  # smaller variances than this share of the largest drown in float32 products
 
 
 @with_frames
-class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
+class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
     """Principal component analysis of dense or sparse data, of any shape and size.
 
     Parameters
@@ -68,13 +65,35 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         With weights, `n_samples_` is their sum.
     solver_, device_ : str
         What ran, and where.
+
+    Examples
+    --------
+    >>> from dimred_gpu import PCA
+    >>> X = [[2.0, 0.0], [-2.0, 0.0], [0.0, 1.0], [0.0, -1.0]]
+    >>> model = PCA(1).fit(X)
+    >>> model.explained_variance_ratio_
+    array([0.8])
+    >>> model.transform([[3.0, 5.0]])
+    array([[3.]])
     """
 
-    _k_parameter = "n_components"
-    _results = (
-        "components_", "explained_variance_", "explained_variance_ratio_", "singular_values_", "mean_", "var_",
-        "scale_", "noise_variance_", "n_components_", "n_samples_", "solver_", "_precise_components", "_mean_rounding",
-    )  # fmt: skip
+    _k_option = "n_components"
+    _work = Work(repays_upload=True)
+
+    components_ = Result("components", "k d")
+    explained_variance_ = Result("explained_variance", "k")
+    explained_variance_ratio_ = Result("explained_variance_ratio", "k")
+    singular_values_ = Result("singular_values", "k")
+    mean_ = Result("means", "d")
+    var_ = Result("variances", "d")
+    scale_ = Result("scales", "d")
+    noise_variance_ = Result("noise_variance")
+    n_samples_ = Result("n_samples")
+    solver_ = Result("solver")
+    n_components_ = Result()
+    _precise_components = Result("precise_components", "k d", optional=True)
+    _mean_rounding = Result("mean_rounding", "d")
+    _centring = Result()
 
     def __init__(
         self,
@@ -84,7 +103,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         whiten: bool = False,
         svd_solver: str = "auto",
         tol: float | None = None,
-        random_state: Any = 0,
+        random_state: int | np.random.RandomState | None = 0,
         device: str | None = None,
         verbose: bool = False,
         max_memory: int | str | None = None,
@@ -100,105 +119,142 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         self.max_memory = max_memory
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the components of X. A weight counts how often its row occurs; y is ignored."""
-        with self._all_or_nothing():
-            source = self._start(X, None, sample_weight)
-            self._adopt(decompose(source, self._request()))
-            self.device_ = source.device
-        return self
+        """Find the components of X.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame, Dask collection or Dataset of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array of shape (n_samples,), default=None
+            How often each row occurs.
+
+        Returns
+        -------
+        self
+        """
+        source = self._open(X, None, sample_weight)
+        request = self._request(source.single)
+        if not takes_one_pass(source, request):
+            source = source.held()
+        model = decompose(source, request)
+        closed = (
+            f"its solver, {model.solver!r}, worked on the data itself and never built the covariance matrix. Fit all "
+            "the rows together, or fit each part with ",
+            *(Option("svd_solver", "covariance_eigh"), "."),
+        )
+        seen = Seen.of(source, model.summary, closed)
+        with working_on(source.place):
+            return self._adopt(seen, self._results_of(model, seen))
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Add a batch of any size. The model is that of one `fit`, and is solved when it is next read."""
+        """Add a batch of any size. The model becomes that of one `fit` on all the rows so far.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+
+        Returns
+        -------
+        self
+        """
         return self._partial_fit(X, None, sample_weight)
 
     def transform(self, X: Any, *, out: Any = None) -> Any:
-        """The coordinates of X's rows along the components, written to `out` if it is given."""
-        check_is_fitted(self)
-        with working_on(self._origin.place):
-            components, variances, scale, mean, spread = self._computable()
-            xp = namespace(components)
-            matrix = components.T if bool(xp.all(scale == 1)) else components.T / scale[:, None]
-            if self.whiten:
-                matrix = matrix * beside(_inverse_roots(to_host(variances)), matrix)
-        projection = Projection(
-            matrix, mean, spread, self._mean_rounding, works_in_float64=self._precise_components is not None
-        )
-        coordinates = self._apply(projection, X, self.get_feature_names_out, out)
-        return ready_for_frame(self, coordinates)
+        """The coordinates of X's rows along the components.
+
+        Parameters
+        ----------
+        X : as in `fit`, or texts if the model was fitted on a Dataset of them
+        out : array of shape (n_samples, n_components_), default=None
+            Where to write the result, such as a memmap.
+
+        Returns
+        -------
+        array of shape (n_samples, n_components_)
+            In X's library and on its device. For a Dataset or a Dask collection it is lazy.
+        """
+        self._require_fitted()
+        return self._map(self._projection(), X, self._output_columns, out)
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """`fit`, then `transform`.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+
+        Returns
+        -------
+        array of shape (n_samples, n_components_)
+        """
+        return self.fit(X, y, sample_weight).transform(X)
 
     def inverse_transform(self, X: Any) -> Any:
-        """The points, in the original units, that have these coordinates."""
-        check_is_fitted(self)
-        with working_on(self._origin.place):
-            components, variances, scale, mean, _ = self._computable()
-            xp = namespace(components)
-            matrix = components * scale * xp.sqrt(variances)[:, None] if self.whiten else components * scale
-        return self._apply_inverse(Projection(matrix, bias=mean), X, self._settings)
+        """The points, in the original units, that have these coordinates.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_components_)
+
+        Returns
+        -------
+        array of shape (n_samples, n_features_in_)
+        """
+        self._require_fitted()
+        with working_on(self._seen.place):
+            components, (mean, _, _, scale) = self._computable_components(), self._centring
+            matrix = components if scale is None else components * beside(scale, components)
+            if self.whiten:
+                matrix = matrix * beside(np.sqrt(to_host(self.explained_variance_)), components)[:, None]
+        return self._map_back(Projection(matrix, bias=mean), X, self._output_columns())
 
     @property
     def loadings_(self) -> Array:
-        check_is_fitted(self)
-        with working_on(self._origin.place):
-            components, variances = move((self.components_, self.explained_variance_), self._origin.place.for_computing)
+        self._require_fitted()
+        place = self._seen.place
+        with working_on(place):
+            components, variances = move((self.components_, self.explained_variance_), place.for_computing)
             xp = namespace(components)
-            return move(components * xp.astype(xp.sqrt(variances), components.dtype)[:, None], self._origin.place)
+            return move(components * xp.astype(xp.sqrt(variances), components.dtype)[:, None], place)
 
     def top_features(self, n: int = 10) -> np.ndarray:
-        """For each component, a row of the n names that weigh most in it, by magnitude."""
-        check_is_fitted(self)
+        """For each component, the names that weigh most in it, by magnitude.
+
+        Parameters
+        ----------
+        n : int, default=10
+
+        Returns
+        -------
+        array of str, of shape (n_components_, n)
+        """
+        self._require_fitted()
         require(is_count(n), "n", n, "a count")
-        return self._names_in()[np.argsort(-np.abs(to_host(self.components_)), axis=1, kind="stable")[:, :n]]
-
-    def get_covariance(self) -> Array:
-        """The covariance of the probabilistic PCA model, in the original units."""
-        return self._square_matrix(Gaussian.covariance)
-
-    def get_precision(self) -> Array:
-        """The inverse of `get_covariance`."""
-        return self._square_matrix(Gaussian.precision)
-
-    def score_samples(self, X: Any) -> Any:
-        """The log-likelihood of each row under the probabilistic PCA model."""
-        check_is_fitted(self)
-        with working_on(self._origin.place):
-            model = self._gaussian()
-            model.check_invertible()
-        return self._apply(LogDensity(model), X, lambda: np.array(["log_likelihood"], dtype=object))
-
-    def score(self, X: Any, y: Any = None) -> float:
-        """The mean log-likelihood of the rows."""
-        scores = self.score_samples(X)
-        if isinstance(scores, Dataset):
-            scores = np.concatenate([block for block, _ in scores])
-        return float(scores.mean() if is_dask(scores) else to_host(scores).mean())
+        return self._schema.names_at(np.argsort(-np.abs(to_host(self.components_)), axis=1, kind="stable")[:, :n])
 
     @property
     def _n_features_out(self) -> int:
         return self.n_components_
 
-    def _computable(self) -> tuple[Array, ...]:
-        components = self.components_ if self._precise_components is None else self._precise_components
-        arrays = (components, self.explained_variance_, self.scale_, self.mean_, self.var_)
-        return move(arrays, place_of(components).for_computing)
+    def _output_columns(self) -> Schema:
+        return Schema.of_labels(self.get_feature_names_out())
 
-    def _gaussian(self) -> Gaussian:
-        components, variances, scale, mean, spread = self._computable()
-        xp = namespace(components)
-        # Distances from the components' span are differences, which need orthonormality in float64.
-        components = orthonormal_rows(xp.astype(components, xp.float64), components.shape[0], 0)
-        return Gaussian(mean, spread, scale, components, variances, self.noise_variance_)
+    def _coordinates(self, X: Any, chosen: list[int]) -> Any:
+        """Along the chosen components alone, so that the others cost no time or memory."""
+        return self._map(self._projection(chosen), X, lambda: Schema.of_labels(self.get_feature_names_out()[chosen]))
 
-    def _square_matrix(self, build: Any) -> Array:
-        check_is_fitted(self)
-        width, place = self.n_features_in_, self._origin.place
-        purpose = f"A matrix of {width:,} x {width:,}"
-        self._settings._replace(max_memory=None).require_memory(
-            24 * width**2, place.for_computing, purpose, "Use components_."
-        )
-        with working_on(place):
-            return move(build(self._gaussian()), place)
+    def _projection(self, chosen: list[int] | None = None) -> Projection:
+        """On all the components, or on the chosen ones alone."""
+        components, factors = self._computable_components(), None
+        if self.whiten:
+            variances = to_host(self.explained_variance_)[slice(None) if chosen is None else chosen]
+            factors = np.divide(1, np.sqrt(variances), out=np.zeros_like(variances), where=variances > 0)
+        matrix = (components if chosen is None else to_host(components)[chosen]).T
+        return Projection(matrix, self._centring, factors, works_in_float64=self._precise_components is not None)
 
-    def _check_parameters(self) -> None:
+    def _check_options(self) -> None:
         k = self.n_components
         is_valid = is_count(k) or is_share(k) or is_among(k, [None, "knee", "mle"])
         require(is_valid, "n_components", k, "a count, a share between 0 and 1, 'knee', 'mle' or None")
@@ -210,9 +266,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         is_seed = seed is None or is_count(seed) or isinstance(seed, np.random.RandomState)
         require(is_seed, "random_state", seed, "a whole number from 0, a RandomState or None")
 
-    def _request(self) -> Request:
+    def _request(self, single: bool) -> Request:
         k: Any = self.n_components
-        seed, single = self.random_state, self._origin.single
+        seed: Any = self.random_state
         return Request(
             n_components=max(int(k), 1) if is_count(k) else float(k) if is_share(k) else k,
             standardize=bool(self.standardize),
@@ -224,48 +280,39 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
             seed=int(seed if is_count(seed) else check_random_state(seed).randint(2**31 - 1)),
         )
 
-    def _summarise(self, source: Source) -> Any:
-        require_covariance(source, self._request())
-        # Always in float64: once a batch has gone, there is no stepping up.
-        if self.svd_solver == "full":
-            return source.reduce(factor_of, row_bytes=24 * source.width)
-        k: Any = self.n_components
-        return source.reduce(summary_of, int(k) if is_count(k) else source.width if k in (None, "mle") else 1)
+    def _summarise(self, source: Source, y: Any) -> Seen:
+        source = source.held() if source.width is None else source
+        return Seen.of(source, summarise(source, self._request(source.single)))
 
-    def _solve(self, summary: Any) -> None:
-        self._adopt(from_summary(summary, self._request()), keep_summary=False)
+    def _solve(self, seen: Seen) -> Results:
+        return self._results_of(from_summary(seen.summary, self._request(seen.single)), seen)
 
-    def _adopt(self, model: Decomposition, keep_summary: bool = True) -> None:
+    def _results_of(self, model: Decomposition, seen: Seen) -> Results:
         columns, xp = model.columns, namespace(model.components)
         k = 0 if self.n_components == 0 else len(model.variances)
         variances, components = model.variances[:k], model.components[:k, :]
         remainder = model.remainder + float(model.variances[k:].sum())
         directions = min(max(columns.centre.rows, columns.centre.weight), columns.variances.shape[0])
         is_spread = variances[variances > 0].min(initial=np.inf) < _FLOAT32_SPREAD * model.variances[0]
-        precise = self._origin.single and is_spread and components.dtype == xp.float64
-        with working_on(place_of(components)):
-            self._publish(
-                components_=xp.astype(components, xp.float32 if self._origin.single else xp.float64, copy=False),
-                _precise_components=components if precise else None,
-                explained_variance_=variances,
-                explained_variance_ratio_=variances / (columns.total or 1),
-                singular_values_=np.sqrt(variances * (columns.centre.weight - 1)),
-                mean_=columns.centre.mean,
-                _mean_rounding=columns.centre.rounding,
-                var_=columns.variances,
-                scale_=xp.ones_like(columns.variances) if columns.scale is None else columns.scale,
-                noise_variance_=remainder / (directions - k) if k < directions else 0.0,
-                n_components_=k,
-                n_samples_=columns.centre.weight,
-                solver_=model.solver,
-            )
-        if keep_summary:
-            self._summary = model.summary
-            self._why_no_summary = (
-                f"its solver, {model.solver!r}, worked on the data itself and never built the covariance matrix. Fit "
-                "it with svd_solver='covariance_eigh' or with partial_fit, or call fit with all the rows."
-            )
+        precise = seen.single and is_spread and components.dtype == xp.float64
+        centre, spread, scale = to_host((columns.centre, columns.variances, columns.scale))
+        return {
+            "components_": xp.astype(components, xp.float32 if seen.single else xp.float64, copy=False),
+            "_precise_components": components if precise else None,
+            "explained_variance_": variances,
+            "explained_variance_ratio_": variances / (columns.total or 1),
+            "singular_values_": np.sqrt(variances * (centre.weight - 1)),
+            "mean_": centre.mean,
+            "_mean_rounding": centre.rounding,
+            "var_": spread,
+            "scale_": np.ones_like(spread) if scale is None else scale,
+            "noise_variance_": remainder / (directions - k) if k < directions else 0.0,
+            "n_samples_": centre.weight,
+            "solver_": model.solver,
+        }
 
-
-def _inverse_roots(variances: np.ndarray) -> np.ndarray:
-    return np.divide(1, np.sqrt(variances), out=np.zeros_like(variances), where=variances > 0)
+    def _completed(self, results: Results, seen: Seen) -> Results:
+        scale = None if (results["scale_"] == 1).all() else results["scale_"]
+        centring = Centring(results["mean_"], results["_mean_rounding"], results["var_"], scale)
+        derived = {"n_components_": results["components_"].shape[0], "_centring": centring}
+        return {"_precise_components": None} | results | derived

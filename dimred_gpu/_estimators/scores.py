@@ -6,15 +6,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from .._backend import HOST, Array, move, working_on
-from .._data.opening import source_of
-from .._data.parts import check_vocabulary
+from .._backend import Array, move, working_on
+from .._data.inputs import input_of
+from .._data.source import Work
 from .._data.targets import as_labels
 from .._parameters import is_number, require
 from .._selection import criteria
 from .._selection.table import Criterion, Table, count
 from .._settings import Settings
-from .._summaries import Named
+from .fitted import Seen
 
 _PARAMETERS = """
 
@@ -40,15 +40,12 @@ def _documented(function: Any) -> Any:
 
 
 def _from_table(read: Callable[[Table], Array], X: Any, y: Any, sample_weight: Any, threshold: Any) -> Array:
-    source = opened = source_of(X, y, sample_weight, Settings(), as_labels)
+    source = input_of(X).source(y, sample_weight, Settings(), Work(as_labels))
     if source.width is None and threshold is not None:
-        source = source.settled()
+        source = source.held()
     with working_on(source.place):
         summary = count(source, threshold)
-        if isinstance(summary, Named):
-            words, summary = summary.in_order(X.vectorizer)
-            check_vocabulary(words)
-        return move(read(Table(summary)), getattr(opened, "origin", HOST))
+        return move(read(Table(Seen.of(source, summary).limited().summary)), source.origin)
 
 
 def _scores(criterion: Criterion, *data: Any) -> Array:

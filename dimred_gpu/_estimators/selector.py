@@ -10,17 +10,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from .._backend import Array, namespace, to_host, working_on
+from .._backend import Array, namespace, to_host, with_dtype_of, working_on
 from .._cuts import one_standard_error_cut
-from .._data.dataset import Dataset
 from .._data.folds import check_folds, splits_of
-from .._data.matrix import is_frame
-from .._data.opening import is_dask
-from .._data.source import Source
+from .._data.frames import columns_of, is_frame, labels_of
+from .._data.schema import Schema
+from .._data.source import Source, Work
 from .._data.targets import as_labels
-from .._errors import Notice, ParameterError
+from .._errors import Notice, Option, ParameterError
 from .._parameters import is_among, is_count, is_number, is_share, require, require_choice
 from .._selection import naive_bayes
 from .._selection.criteria import CRITERIA, information_gain, posterior_variance
@@ -28,11 +26,13 @@ from .._selection.ranking import Ranking, rank
 from .._selection.table import Criterion, Table, UsersCriterion, check_class_weight, count, is_mean
 from .._summaries import ClassCounts
 from .base import Model, streaming
-from .frames import frame_library, ready_for_frame, with_frames
+from .fitted import Result, Results, Seen, Unavailable
 from .mappings import Reinsertion, Selection
+from .output import frame_library, with_frames
 from .scores import check_alpha
 
 _RESELECTABLE = {"criterion", "k", "alpha", "min_df", "class_weight", "per_class"}
+_BY_FEATURE = ("scores_", "impurity_", "class_scores_")
 
 
 @with_frames
@@ -58,7 +58,7 @@ class FeatureSelector(SelectorMixin, Model):
         Score each class against the rest, then take a feature's best score or let the classes pick in turn.
         With multi-label y, None means "max".
     cv : int, splitter or list of (train, test) indices, default=5
-        For k="cv". A number means `StratifiedKFold`; on a Dataset or Dask input, row i goes to fold i mod cv.
+        For k="cv". A number means `StratifiedKFold`, for every kind of input.
     device, verbose, max_memory
         As in `PCA`.
 
@@ -79,13 +79,20 @@ class FeatureSelector(SelectorMixin, Model):
         Only with k="cv": the k that were tried, and their accuracies.
     """
 
-    _k_parameter = "k"
-    _read_y = as_labels
-    _heavy = False
-    _results = (
-        "scores_", "impurity_", "order_", "k_", "classes_", "class_sizes_", "counts_", "class_scores_",
-        "n_samples_", "cv_k_", "cv_scores_",
-    )  # fmt: skip
+    _k_option = "k"
+    _work = Work(as_labels)
+
+    scores_ = Result("scores", "s")
+    impurity_ = Result("impurity", "s")
+    order_ = Result("order", "s")
+    k_ = Result("k")
+    classes_ = Result("classes", "c")
+    class_sizes_ = Result("class_sizes", "c")
+    counts_ = Result()
+    class_scores_ = Result("class_scores", "c s", optional=True)
+    n_samples_ = Result("n_samples")
+    cv_k_ = Result("cv_k", "r", optional=True)
+    cv_scores_ = Result("cv_scores", "f r", optional=True)
 
     def __init__(
         self,
@@ -116,78 +123,70 @@ class FeatureSelector(SelectorMixin, Model):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Count and rank the features. y is a vector of classes or an indicator matrix; a Dataset has its own."""
-        with self._all_or_nothing():
-            source = self._start(X, y, sample_weight)
-            is_cv = is_among(self.k, ["cv"])
-            source = source.settled() if is_cv else source
-            with working_on(source.place):
-                self._keep(count(source, self.threshold))
-                self._threshold = _remembered(self.threshold)
-                if is_cv:
-                    self._solve(
-                        self._summary,
-                        self._cross_validate(source, groups, isinstance(X, Dataset) or is_dask(X)),
-                    )
-                else:
-                    self._solve_summary()
-            self.device_ = source.device
-        return self
+        source, is_cv = self._open(X, y, sample_weight), is_among(self.k, ["cv"])
+        source = source.held() if is_cv else source
+        with working_on(source.place):
+            seen = self._summarise(source, y)
+            if not is_cv:
+                return self._adopt(seen, self._solved(seen))
+            k, results = self._cross_validate(source, seen.summary, groups)
+            return self._adopt(seen, self._solve(seen, k) | results)
 
     @streaming
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a batch of any size, with any of the classes. The ranking is made when it is next read."""
-        with self._all_or_nothing():
-            self._check_threshold(self.threshold)
-            return self._partial_fit(X, y, sample_weight)
+        _refuse_mean(self.threshold)
+        return self._partial_fit(X, y, sample_weight)
 
     def reselect(self, **parameters: Any) -> Self:
         """A new fitted selector from the same counts, with other values for some of the ranking's options.
 
         Those are `criterion`, `k`, `alpha`, `min_df`, `class_weight` and `per_class`.
         """
-        check_is_fitted(self)
+        self._require_fitted()
         if others := sorted(parameters.keys() - _RESELECTABLE):
             raise ParameterError(f"reselect can only change {', '.join(sorted(_RESELECTABLE))}; not {others[0]}.")
         other = copy.copy(self).set_params(**parameters)
         if is_among(other.k, ["cv"]):
             raise ParameterError("k='cv' needs the data again. Call fit, or give reselect another k.")
-        other._keep(self._continued())
-        other._solve_summary()
-        return other
+        seen = self._continued()
+        return other._adopt(seen, other._solved(seen))
 
     def transform(self, X: Any, *, out: Any = None) -> Any:
         """The kept columns in their original order, with X's dtype and sparsity, or written to `out`."""
-        check_is_fitted(self)
+        self._require_fitted()
         kept = self._kept()
-        selected = self._apply(Selection(kept), X, self.get_feature_names_out, out, moves=False)
+        selected = self._map(Selection(kept), X, self._kept_columns, out, moves=False)
         if out is None and is_frame(X) and type(X).__module__.partition(".")[0] == frame_library(self):
-            return X.iloc[:, kept] if hasattr(X, "iloc") else X[:, kept]  # each column keeps its own dtype
-        is_tensor = out is None and hasattr(X, "bfloat16")  # a dtype that is computed on as float32
-        return ready_for_frame(self, selected.to(X.dtype) if is_tensor else selected)
+            positions = self._schema.positions_in(Schema.of_labels(labels_of(X)))
+            return columns_of(X, kept if positions is None else positions[kept])  # each column keeps its own dtype
+        return with_dtype_of(selected, X) if out is None else selected
 
     def inverse_transform(self, X: Any) -> Any:
         """X with columns of zeros where features were removed."""
-        check_is_fitted(self)
-        return self._apply_inverse(
-            Reinsertion(self._kept(), self.n_features_in_), X, self._settings._replace(device=None)
-        )
+        self._require_fitted()
+        reinsertion, given = Reinsertion(self._kept(), self.n_features_in_), self._kept_columns()
+        return self._map_back(reinsertion, X, given, moves=False)
 
     def top_features(self, n: int = 10) -> np.ndarray:
         """The names of the n best features, best first."""
-        check_is_fitted(self)
+        self._require_fitted()
         require(is_count(n), "n", n, "a count")
-        return self._names_in()[to_host(self.order_)[:n]]
+        return self._schema.names_at(to_host(self.order_)[:n])
 
     def _kept(self) -> np.ndarray:
-        return np.flatnonzero(self._get_support_mask())
+        return np.sort(to_host(self.order_[: self.k_]))
+
+    def _kept_columns(self) -> Schema:
+        return Schema(self.k_, self._schema.names_at(self._kept()))
 
     def _get_support_mask(self) -> np.ndarray:
-        check_is_fitted(self)
+        self._require_fitted()
         mask = np.zeros(self.n_features_in_, dtype=bool)
         mask[to_host(self.order_)[: self.k_]] = True
         return mask
 
-    def _check_parameters(self) -> None:
+    def _check_options(self) -> None:
         if not callable(self.criterion):
             require_choice("criterion", self.criterion, CRITERIA)
         is_valid = is_count(self.k) or is_share(self.k) or is_among(self.k, ["all", "knee", "cv"])
@@ -200,30 +199,23 @@ class FeatureSelector(SelectorMixin, Model):
         check_class_weight(self.class_weight)
         require_choice("per_class", self.per_class, (None, "max", "round_robin"))
 
-    def _needs_vocabulary(self) -> bool:
-        return self.threshold is not None or is_among(self.k, ["cv"])
-
-    def _check_threshold(self, threshold: Any) -> None:
+    def _check_terms(self, ours: Seen, theirs: Seen) -> None:
         """Counts only add up if presence meant the same in all of them."""
-        counted_with = self.__dict__.setdefault("_threshold", _remembered(threshold))
-        if is_mean(threshold) or is_mean(counted_with):
-            raise ParameterError(
-                "threshold='mean' needs all the rows at once, so its counts cannot be added to. Pass the column "
-                "means themselves as threshold."
-            )
-        threshold = _remembered(threshold)
-        if len({np.shape(threshold), np.shape(counted_with)} - {()}) > 1 or np.any(threshold != counted_with):
+        thresholds = [ours.terms["threshold"], theirs.terms["threshold"], _remembered(self.threshold)]
+        for threshold in thresholds:
+            _refuse_mean(threshold)
+        shapes = set(map(np.shape, thresholds)) - {()}
+        if len(shapes) > 1 or any(np.any(threshold != thresholds[0]) for threshold in thresholds):
             raise ParameterError("These counts were made with different thresholds, so they cannot be added.")
+        depends_on_columns = shapes or (np.any((thresholds[0] or 0) < 0) and ours.schema.absent_is_zero)
+        if depends_on_columns and theirs.schema.positions_in(ours.schema) is not None:
+            raise ParameterError("With this threshold, both sets of data need the same columns in the same order.")
 
-    def _check_mergeable(self, other: Self) -> None:
-        self._check_threshold(self.threshold)
-        self._check_threshold(other._threshold)
-        if self._threshold is not None and np.any(self._threshold < 0) and self.__sklearn_is_fitted__():
-            self._origin = self._origin._replace(absent_is_zero=False)  # an unseen word would count as present
-
-    def _summarise(self, source: Source) -> Any:
-        with working_on(source.place):
-            return count(source, self.threshold)
+    def _summarise(self, source: Source, y: Any) -> Seen:
+        if source.width is None and self.threshold is not None:
+            source = source.held()
+        summary = count(source, self.threshold)
+        return Seen.of(source, summary, threshold=_remembered(self.threshold))
 
     def _criterion(self) -> Criterion:
         if callable(self.criterion):
@@ -234,23 +226,22 @@ class FeatureSelector(SelectorMixin, Model):
     def _rank(self, table: Table) -> Ranking:
         return rank(table, self._criterion(), float(self.min_df), self.per_class)
 
-    def _cross_validate(self, source: Source, groups: Any, strided: bool) -> int:
-        table = Table(self._summary, self.class_weight)
+    def _cross_validate(self, source: Source, summary: ClassCounts, groups: Any) -> tuple[int, Results]:
+        table = Table(summary, self.class_weight)
         if table.is_multilabel:
             raise ParameterError("k='cv' scores naive Bayes, which needs one class a row. Choose another k.")
         rungs = naive_bayes.ladder(max(self._rank(table).usable, 1))
-        splits = splits_of(self.cv, source, groups, strided=strided, stratify=True)
+        splits = splits_of(self.cv, source, groups, stratify=True)
         scores = naive_bayes.accuracies(
             source,
             splits,
             rungs,
             lambda train: self._rank(Table(count(train, self.threshold), self.class_weight)),
         )
-        self._publish(cv_k_=rungs, cv_scores_=scores)
-        return int(rungs[one_standard_error_cut(-scores)])
+        return int(rungs[one_standard_error_cut(-scores)]), {"cv_k_": rungs, "cv_scores_": scores}
 
-    def _solve(self, summary: ClassCounts, k: Any = None) -> None:
-        table = Table(summary, self.class_weight)
+    def _solve(self, seen: Seen, k: Any = None) -> Results:
+        table = Table(seen.summary, self.class_weight)
         ranking = self._rank(table)
         k = self.k if k is None else k
         if is_count(self.k) and k > ranking.allowed:
@@ -261,7 +252,7 @@ class FeatureSelector(SelectorMixin, Model):
                 stacklevel=4,
             )
         is_gain = self._criterion() is information_gain and ranking.class_scores is None
-        self._publish(
+        return dict(
             scores_=ranking.scores,
             impurity_=table.impurity(ranking.scores if is_gain else None),
             order_=ranking.order,
@@ -269,9 +260,41 @@ class FeatureSelector(SelectorMixin, Model):
             classes_=read_only(table.summary.classes),
             class_sizes_=read_only(table.summary.sizes),
             counts_=read_only(table.summary.counts),
-            n_samples_=summary.weight,
+            n_samples_=table.summary.weight,
             **({} if ranking.class_scores is None else {"class_scores_": ranking.class_scores}),
         )
+
+    def _for_serving(self, results: Results) -> Results:
+        """The scores of the kept features alone, best first. Of words, even the columns are only those."""
+        kept, schema = to_host(results["order_"])[: results["k_"]], results["_schema"]
+        results = results | {name: to_host(results[name])[..., kept] for name in _BY_FEATURE if name in results}
+        if schema.vectorizer is None or not len(kept) or not _counts_words_apart(schema.vectorizer):
+            return results | {"order_": kept}
+        columns = np.argsort(kept)
+        names = schema.names_at(kept[columns])
+        schema = Schema(len(names), names, roles=schema.roles, vectorizer=schema.vectorizer.fitted_to(names))
+        by_column = {name: results[name][..., columns] for name in _BY_FEATURE if name in results}
+        return results | by_column | {"order_": np.argsort(columns), "_schema": schema}
+
+    def _completed(self, results: Results, seen: Seen) -> Results:
+        order, width = results["order_"], seen.schema.width
+        if order.shape[0] < width:  # saved for serving: the other features have no score, and follow in their order
+            for name in set(_BY_FEATURE) & results.keys():
+                scores = np.full((*results[name].shape[:-1], width), np.nan)
+                scores[..., order] = results[name]
+                results = results | {name: scores}
+            results = results | {"order_": np.concatenate([order, np.delete(np.arange(width), order)])}
+        if "counts_" in results or seen.summary is None:
+            return results
+        has_rows = np.isin(seen.summary.classes, results["classes_"])
+        return results | {
+            "counts_": read_only(seen.summary.counts if has_rows.all() else seen.summary.counts[has_rows])
+        }
+
+    def _missing(self, name: str) -> AttributeError:
+        if name == "counts_" and self.__sklearn_is_fitted__():
+            return Unavailable("This selector has no counts: ", self._seen.closed or "")
+        return super()._missing(name)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -286,6 +309,20 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def _counts_words_apart(vectorizer: Any) -> bool:
+    """Whether a word's value stays the same when other words leave the vocabulary."""
+    return not (vectorizer.tfidf or vectorizer.n_features)
+
+
+def _refuse_mean(threshold: Any) -> None:
+    if is_mean(threshold):
+        raise ParameterError(
+            Option("threshold", "mean"),
+            " needs all the rows at once, so its counts cannot be added to. Fit them together, or give the column "
+            "means themselves as the threshold.",
+        )
 
 
 def _remembered(threshold: Any) -> Any:

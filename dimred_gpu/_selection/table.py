@@ -29,7 +29,7 @@ def is_mean(threshold: Any) -> bool:
 
 
 def count(source: Source, threshold: Any) -> Any:
-    """The source's `ClassCounts`; for text with no threshold they come `Named`, in one pass."""
+    """The source's `ClassCounts`, in one pass unless the threshold is the mean."""
     if threshold is None:
         return source.reduce(counts_of, None, source.settings.max_memory)
     if is_mean(threshold):
@@ -40,8 +40,9 @@ def count(source: Source, threshold: Any) -> Any:
     else:
         expected = f"None, 'mean', a number, or a number for each of the {source.width} columns"
         require(not isinstance(threshold, str | bool), "threshold", threshold, expected)
-        labels = list(threshold.index) if hasattr(threshold, "iloc") else []
-        if labels and source.names is not None and set(labels) == set(source.names) and labels != list(source.names):
+        labels = list(map(str, threshold.index)) if hasattr(threshold, "iloc") else []
+        names = list(map(str, source.schema.names)) if labels and source.schema.names is not None else []
+        if set(labels) == set(names) and labels != names:
             raise ParameterError("threshold names X's columns in another order. Pass threshold[X.columns].")
         limits = to_host(as_numbers(threshold, "threshold")).astype(float)
         require(

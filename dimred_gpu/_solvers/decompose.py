@@ -14,12 +14,11 @@ from . import covariance, full, lanczos
 from .costs import Problem
 from .request import Accuracy, Attempt, Request, Spectrum
 from .result import Decomposition, finish, is_resolved
-from .routes import SOLVERS, Solver, first_count, require_covariance, routes_for, takes_one_pass
+from .routes import SOLVERS, Solver, first_count, require_covariance, routes_for
 
 
 def decompose(source: Source, request: Request) -> Decomposition:
-    if not takes_one_pass(source, request):
-        source = source.settled()
+    """The source must be held unless `takes_one_pass` says that it need not be."""
     if source.rows is not None:
         request.check_count(source.rows, source.width)
     if request.solver == "lanczos" and isinstance(request.n_components, str):

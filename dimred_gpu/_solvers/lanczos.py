@@ -9,7 +9,6 @@ from .._data.source import Source
 from .._summaries.measuring import spread_of
 from . import costs
 from .centred import Centred
-from .eigen import orthonormal_rows  # noqa: F401
 from .krylov import Operator, Tolerance, largest_eigenpairs
 from .request import Attempt, Columns, Precision, Request, Spectrum
 

@@ -47,7 +47,7 @@ def takes_one_pass(source: Source, request: Request) -> bool:
         return SOLVERS[request.solver].summarises
     if source.rows is not None:
         return not source.in_memory and SOLVERS[routes_for(source, request, first_count(source, request))[0]].summarises
-    is_tall = _is_small(source) or source.width <= min(getattr(source, "least_rows", 512), _ONE_PASS_WIDTH)
+    is_tall = _is_small(source) or source.width <= min(source.least_rows, _ONE_PASS_WIDTH)
     return is_tall and 48 * source.width**2 <= source.settings.memory(source.place)
 
 

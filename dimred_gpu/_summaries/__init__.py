@@ -2,8 +2,7 @@
 
 from .centre import Centre
 from .counts import ClassCounts
-from .moments import Factor, Folds, Moments
-from .named import Named
+from .moments import Factor, Moments
 
-RECORDS = (Centre, ClassCounts, Factor, Folds, Moments, Named)
-"""Their class and field names are part of the model file format."""
+SUMMARIES: dict[str, type] = {"centre": Centre, "moments": Moments, "factor": Factor, "class_counts": ClassCounts}
+"""By the names that files store them under. Those, and their fields' names, are part of the model format."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
 
 from .._backend import Array, Matrix
 
@@ -17,7 +19,17 @@ class Block(NamedTuple):
     y: Array | None = None
     weights: Array | None = None
     start: int = 0
-    """The number of its first row in the whole input, once the source is settled."""
+    """The number of its first row in the whole input, once the source is held."""
+
+
+class Summary(Protocol):
+    """What rows are reduced to: a named tuple of arrays and numbers, listed in `SUMMARIES`."""
+
+    def merge(self, other: Any, /) -> Any:
+        """The summary of both sets of rows."""
+
+    def reindexed(self, positions: np.ndarray, width: int, /) -> Any:
+        """With column j at positions[j], or dropped where that is -1. New columns were all zero."""
 
 
 def reads_in_place(job: Function) -> Function:

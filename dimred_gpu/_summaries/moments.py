@@ -10,7 +10,6 @@ import scipy.linalg
 from .. import _backend as backend
 from .._backend import Array, beside, namespace
 from .._backend.protocol import EPS64, rounding_of
-from .block import merge
 from .centre import Centre, reindexed_columns
 
 EIGH_ERROR = 8 * EPS64  # relative to the largest eigenvalue
@@ -165,17 +164,6 @@ def _noise_of_square(vector: Array) -> Array:
 def _along(matrix: Array, axes: Array) -> Array:
     width = axes.shape[0]
     return namespace(matrix).concat([matrix[:, :width] @ axes, matrix[:, width:]], axis=1)
-
-
-class Folds(NamedTuple):
-    """The moments of every nth row. Counting the rows lets blocks be summarised before they are numbered."""
-
-    rows: int
-    moments: tuple[Summary | None, ...]
-
-    def merge(self, other: Folds) -> Folds:
-        turn = -self.rows % len(self.moments)
-        return Folds(self.rows + other.rows, merge(self.moments, other.moments[turn:] + other.moments[:turn]))
 
 
 def square(vector: Array, ndim: int) -> Array:

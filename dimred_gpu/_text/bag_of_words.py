@@ -248,9 +248,8 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
             placed += [(rows, places) for rows in share.blocks]
         return csr_array(*self._finished(placed, self._width() if words is None else len(words))), words
 
-    def count_block(self, texts: Any) -> tuple[csr_array, Any]:
-        X, words = self.count_texts(texts.to_arrow())
-        return X, None if words is None else type(texts)(words.to_list(), dtype=texts.dtype)
+    def count_block(self, texts: Any) -> tuple[csr_array, Vocabulary | None]:
+        return self.count_texts(texts.to_arrow())
 
     def weighted(self, counts: csr_array) -> csr_array:
         """Plain counts, in this fitted vectorizer's columns, as `transform` would give them."""

@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._data.dataset import Batch, Dataset
-from .._data.parts import with_vocabulary
+from .._data.batches import Batch
+from .._data.dataset import Dataset
 from .._errors import DataError, Option, ParameterError
 from .._memory import parse_size
 from . import _urls
@@ -89,8 +89,7 @@ def write(
     check_output(path, format)
     check_not_input(path, dataset.files)
     shards = Shards(path, dataset.files, format) if is_folder(path) else None
-    if dataset.columns is None:  # text: every batch must have the same columns
-        dataset = with_vocabulary(dataset)
+    dataset = dataset._with_columns()
     writing = Writing(
         names=dataset.get_feature_names_out().tolist(),
         vector=dataset.roles.get("vector"),

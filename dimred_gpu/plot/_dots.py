@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from .._backend import to_host
 from .._data.dataset import Dataset
-from .._data.opening import is_dask
+from .._data.inputs import computed
 from .._errors import DataError, Option, ParameterError, counted
 from .._summaries.classes import encode
 from ._axes import COLOURS, MAIN, MUTED
@@ -83,7 +83,7 @@ class Dots(NamedTuple):
 
 
 def _on_host(values: Any) -> np.ndarray:
-    values = values.compute() if is_dask(values) else values
+    values = computed(values)
     return np.asarray(values if isinstance(values, list | tuple) else to_host(values))
 
 

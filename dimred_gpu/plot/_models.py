@@ -61,5 +61,5 @@ def target_of(model: Regression, target: int) -> str:
     """The name of one of a regression's targets, or "y"."""
     count = len(np.atleast_1d(to_host(model.intercept_)))
     require(is_count(target) and target < count, "target", target, f"a number from 0 to {count - 1}")
-    label = model._origin.roles.get("label")
+    label = model._schema.roles.get("label")
     return str(np.atleast_1d(label)[target]) if label else "y" if count == 1 else f"y{target}"

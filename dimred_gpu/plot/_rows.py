@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -63,8 +62,7 @@ def biplot(
     require(is_count(top), "top", top, "a count")
     names = feature_names(model, names)
     pair = chosen_components(components, model.n_components_, count=2)
-    plane = _restricted(model, pair)
-    dots = Dots.of(plane.transform(X), y, labels)
+    dots = Dots.of(model._coordinates(X, pair), y, labels)
 
     ax = axes_or_new(ax, size=(7.5, 5.5))
     dots.draw(ax, is_target=isinstance(pca, PCRegression))
@@ -132,15 +130,6 @@ def predicted(
     ax.set_xlabel(f"measured {name}", **LITERAL)
     ax.set_ylabel(f"predicted {name}", **LITERAL)
     return ax
-
-
-def _restricted(pca: Any, components: list[int]) -> Any:
-    """A copy that projects on these components alone, so that the others cost no time or memory."""
-    plane = copy.copy(pca)
-    whole = {name: getattr(pca, name, None) for name in ("components_", "_precise_components", "explained_variance_")}
-    parts = {name: None if array is None else to_host(array)[components] for name, array in whole.items()}
-    plane._publish(**parts, n_components_=len(components))
-    return plane
 
 
 def _draw_arrows(ax: Axes, loadings: np.ndarray, reach: np.ndarray, top: int, names: np.ndarray | None) -> None:

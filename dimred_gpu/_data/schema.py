@@ -1,0 +1,222 @@
+"""What the columns are, and the one set of rules by which other data's columns are matched to them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .._errors import DataError, Option, listed
+from .._summaries.block import Summary
+from .batches import Parts
+from .words import WordFrequencies, check_split_alike
+
+if TYPE_CHECKING:
+    from .._text.bag_of_words import BagOfWords
+
+
+class Fill(NamedTuple):
+    """How a model treats gaps: it puts these means in them."""
+
+    means: np.ndarray
+    rows: int
+    """Those that the means were taken over."""
+    cells: int
+    """How many were filled in the data that was fitted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    width: int
+    names: np.ndarray | range | None = None
+    """As text, whatever their type was, so that 2020 in a frame matches 2020 in a file. A range spares the strings."""
+    names_were_text: bool = True
+    """Only then does scikit-learn count them as feature names."""
+    roles: Mapping[str, Any] = field(default_factory=dict)
+    """What columns of the files were for: "label", "text", "groups", "vector" and "categorical"."""
+    vectorizer: BagOfWords | None = None
+    absent_is_zero: bool = False
+    """Whether every column that is not listed held zeros, as with the words of a whole vocabulary."""
+    words: WordFrequencies | None = None
+    """For text, the word of each column. Until `limited` has chosen among them, there are no `names`."""
+    fill: Fill | None = None
+
+    @classmethod
+    def of_labels(cls, labels: Iterable[object], **fields: Any) -> Schema:
+        """Of a frame with these column labels."""
+        labels = list(labels)
+        names = np.array([label if type(label) is str else str(label) for label in labels], dtype=object)
+        return cls(len(labels), names, all(isinstance(label, str) for label in labels), **fields)
+
+    @classmethod
+    def of_parts(cls, parts: Parts) -> Schema:
+        # A vocabulary that was fixed beforehand says nothing about the words outside it.
+        is_whole = parts.absent_is_zero and (parts.vectorizer is None or parts.columns is None)
+        width = 0 if parts.columns is None else len(parts.columns)
+        return cls(width, parts.columns, True, dict(parts.roles), parts.vectorizer, is_whole)
+
+    @property
+    def is_default_numbering(self) -> bool:
+        """Whether the names are just the 0, 1, 2 that a frame gets when it is given none."""
+        return not self.names_were_text and self._listed() == list(map(str, range(self.width)))
+
+    @property
+    def names_or_default(self) -> np.ndarray:
+        return self.names_at(np.arange(self.width))
+
+    def names_at(self, columns: np.ndarray) -> np.ndarray:
+        if isinstance(self.names, range):
+            return (self.names.start + columns).astype(str).astype(object)
+        if self.names is None or self.is_default_numbering:
+            return np.char.add("x", columns.astype(str)).astype(object)
+        return self.names[columns]
+
+    def category_of(self, name: str) -> str | None:
+        """The categorical column of which this feature stands for one value."""
+        owners = (column for column in self.roles.get("categorical", ()) if name.startswith(f"{column}="))
+        return max(owners, key=len, default=None)
+
+    def positions_in(self, other: Schema) -> np.ndarray | None:
+        """Where each of these columns is in the other data, or -1. None means all in the same place."""
+        ours, theirs = self.names, other.names
+        if isinstance(ours, range) and isinstance(theirs, range):
+            positions = np.arange(ours.start - theirs.start, ours.stop - theirs.start)
+            return None if ours == theirs else np.where((positions >= 0) & (positions < len(theirs)), positions, -1)
+        if ours is None or theirs is None or (wanted := self._listed()) == (given := other._listed()):
+            return None
+        if self.names_were_text != other.names_were_text and (self.is_default_numbering or other.is_default_numbering):
+            return None
+        for names in (wanted, given):
+            if len(set(names)) < len(names):
+                raise DataError(
+                    f"The columns differ from the model's, and {Counter(names).most_common(1)[0][0]!r} names more "
+                    "than one, so they cannot be matched. Give each a name of its own."
+                )
+        known = {name: position for position, name in enumerate(given)}
+        if not (self.absent_is_zero or other.absent_is_zero or self.vectorizer):  # words differ by their case
+            known |= _in_other_case([n for n in wanted if n not in known and not self.category_of(n)], wanted, known)
+        return np.array([known.get(name, -1) for name in wanted], np.int64)
+
+    def lacking_in(self, other: Schema, positions: np.ndarray) -> list[str]:
+        """The columns that the other data does not have, and that cannot be taken for zeros there."""
+        if other.absent_is_zero:
+            return []
+        return [name for name in self.names_at(np.flatnonzero(positions < 0)) if other.category_of(name) is None]
+
+    def limited(self) -> tuple[Schema, np.ndarray | None]:
+        """With the vectorizer's limits applied and the words sorted; and where each column went, or -1."""
+        if self.words is None or self.names is not None:
+            return self, None
+        assert self.vectorizer is not None
+        vectorizer, columns = self.words.chosen_by(self.vectorizer)
+        names = vectorizer.get_feature_names_out()
+        if len(names) < np.count_nonzero(self.words.frequency):
+            return Schema(len(names), names, roles=self.roles, vectorizer=vectorizer), columns
+        order = np.argsort(columns)[len(columns) - len(names) :]
+        words = self.words._replace(words=self.words.words.take(order), frequency=self.words.frequency[order])
+        return replace(self, width=len(names), names=names, vectorizer=vectorizer, words=words), columns
+
+    def union(self, other: Schema) -> tuple[Schema, np.ndarray | None, np.ndarray | None]:
+        """The columns of both sets of data, and where each side's own go among them (None if they stay)."""
+        check_split_alike(self.vectorizer, other.vectorizer)
+        if self.words is not None and other.words is not None:
+            words, positions = self.words.union(other.words)
+            return replace(self, width=len(words.words), names=None, words=words), np.arange(self.width), positions
+        first, second = self._named(), other._named()
+        positions = second.positions_in(first)
+        if positions is None:
+            if first.width != second.width:
+                raise _differ(f"one has {first.width:,} and the other {second.width:,}")
+            union, ours = first, None
+        elif lacking := second.lacking_in(first, positions) + first.lacking_in(
+            second, _inverse(positions, first.width)
+        ):
+            raise _differ(f"only one has {listed(lacking)}")
+        else:
+            union, ours, positions = first._extended(second, positions)
+        if union.vectorizer is not None and (ours is not None or self.names is None):
+            union = replace(union, vectorizer=union.vectorizer.fitted_to(union.names_or_default))
+        fill = _common_fill(_moved(self.fill, ours, union.width), _moved(other.fill, positions, union.width))
+        return replace(union, absent_is_zero=self.absent_is_zero and other.absent_is_zero, fill=fill), ours, positions
+
+    def _listed(self) -> list[str]:
+        assert self.names is not None
+        return list(map(str, self.names)) if isinstance(self.names, range) else self.names.tolist()
+
+    def _named(self) -> Schema:
+        if self.words is None:
+            return self
+        return replace(self, names=np.array(self.words.words.to_list(), dtype=object), words=None)
+
+    def _extended(self, other: Schema, positions: np.ndarray) -> tuple[Schema, np.ndarray | None, np.ndarray]:
+        """With the other's new columns, in the order that reading all the data at once would give."""
+        new = np.flatnonzero(positions < 0)
+        if not len(new):
+            return self, None, positions
+        if isinstance(self.names, range) and isinstance(other.names, range):
+            span = range(min(self.names.start, other.names.start), max(self.names.stop, other.names.stop))
+            ours, theirs = (np.arange(side.start, side.stop) - span.start for side in (self.names, other.names))
+            return replace(self, width=len(span), names=span), ours, theirs
+        names = [*self._listed(), *other.names_at(new)]
+        keys: list[Any] = names
+        if not self.absent_is_zero:  # a new value goes among those of its categorical column
+            starts: dict[str, int] = {}
+            keys = [(starts.setdefault(self.category_of(name) or name, at), name) for at, name in enumerate(names)]
+        elif self.vectorizer is None and all(map(str.isdecimal, names)):
+            keys = list(map(int, names))
+        order = sorted(range(len(names)), key=keys.__getitem__)
+        columns, positions = np.argsort(order), positions.copy()
+        positions[new] = self.width + np.arange(len(new))
+        union = replace(self, width=len(names), names=np.array(names, dtype=object)[order])
+        return union, columns[: self.width], columns[positions]
+
+
+def reindexed(summary: Summary, positions: np.ndarray | None, width: int) -> Summary:
+    return summary if positions is None else summary.reindexed(positions, width)
+
+
+def _inverse(positions: np.ndarray, width: int) -> np.ndarray:
+    inverse = np.full(width, -1)
+    inverse[positions[positions >= 0]] = np.flatnonzero(positions >= 0)
+    return inverse
+
+
+def _in_other_case(missing: list[str], wanted: list[str], known: dict[str, int]) -> dict[str, int]:
+    """Matches that differ only in letter case, where each side has just one name of that spelling."""
+    if not missing:
+        return {}
+    ours, theirs = (Counter(map(str.casefold, names)) for names in (wanted, known))
+    folded = {name.casefold(): position for name, position in known.items()}
+    return {name: folded[key] for name in missing if ours[key := name.casefold()] == theirs[key] == 1}
+
+
+def _differ(how: str) -> DataError:
+    return DataError(
+        f"The two sets of data differ in their columns: {how}. Fit both on the same columns; for text, on one fixed "
+        "vocabulary, or with no ",
+        *(Option("min_df"), " and ", Option("max_df"), "."),
+    )
+
+
+def _moved(fill: Fill | None, positions: np.ndarray | None, width: int) -> Fill | None:
+    if fill is None or positions is None:
+        return fill
+    means = np.zeros(width)
+    means[positions] = fill.means
+    return fill._replace(means=means)
+
+
+def _common_fill(ours: Fill | None, theirs: Fill | None) -> Fill | None:
+    if any(fill and fill.cells for fill in (ours, theirs)):
+        raise DataError(
+            "Gaps were filled with the means of only part of the rows, so the result would not be that of one fit. "
+            "Fit all the files at once, or leave incomplete rows out with ",
+            *(Option("missing", "drop"), "."),
+        )
+    if ours is None or theirs is None:
+        return ours
+    rows = ours.rows + theirs.rows
+    return Fill(ours.means + (theirs.means - ours.means) * (theirs.rows / rows), rows, 0)
