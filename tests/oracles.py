@@ -35,12 +35,14 @@ def documents(n, d, classes=4, seed=0, length=20, dtype=float):
     return scipy.sparse.csr_array(entries, shape=(n, d)), y
 
 
-def centred(X, weights=None, standardize=False):
+def centred(X, weights=None, standardize=False, center=True):
     """A with AᵀA the covariance."""
     X = host(X).astype(float)
     weights = np.ones(len(X)) if weights is None else host(weights).astype(float)
-    X = X - X[np.argmax(weights)]
-    A = (X - weights @ X / weights.sum()) * np.sqrt(weights / (weights.sum() - 1))[:, None]
+    if center:
+        X = X - X[np.argmax(weights)]
+        X = X - weights @ X / weights.sum()
+    A = X * np.sqrt(weights / (weights.sum() - 1))[:, None]
     deviations = np.linalg.norm(A, axis=0)
     return A / np.where(deviations > 0, deviations, 1) if standardize else A
 
@@ -48,7 +50,7 @@ def centred(X, weights=None, standardize=False):
 def assert_promise(model, X, weights=None):
     """The documented accuracy, against an SVD in float64."""
     rtol, atol = (1e-4, 1e-7) if host(X).dtype in (np.float32, np.float16) else (1e-8, 1e-14)
-    A = centred(X, weights, model.standardize)
+    A = centred(X, weights, model.standardize, model.center)
     found, V = host(model.explained_variance_), host(model.components_).astype(float)
     true = np.linalg.svd(A, compute_uv=False) ** 2
     assert_allclose(found, true[: len(found)], rtol=rtol, atol=atol * true[0])

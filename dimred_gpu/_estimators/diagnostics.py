@@ -56,7 +56,7 @@ class Diagnostics(Model):
         model = self._gaussian()
         with working_on(self._seen.place):
             model.check_invertible()
-        return self._map(LogDensity(model), X, lambda: _plain_columns("log_likelihood"))
+        return self._map(LogDensity(model, self._centring.data_mean), X, lambda: _plain_columns("log_likelihood"))
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log-likelihood of the rows.

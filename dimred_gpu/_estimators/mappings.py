@@ -22,6 +22,12 @@ class Centring(NamedTuple):
     """What `mean` lacks of the exact mean."""
     variances: np.ndarray
     scale: np.ndarray | None
+    mean_left_in: np.ndarray | None = None
+    """The data's mean, where that is not subtracted and `mean` is zero."""
+
+    @property
+    def data_mean(self) -> np.ndarray:
+        return self.mean if self.mean_left_in is None else self.mean_left_in
 
 
 class Projection(NamedTuple):
@@ -40,7 +46,7 @@ class Projection(NamedTuple):
 
     @property
     def means(self) -> np.ndarray | None:
-        return self.centring and self.centring.mean
+        return self.centring and self.centring.data_mean
 
     def dtype_for(self, single: bool) -> DType:
         return np.float32 if single and not self.returns_float64 else np.float64
@@ -48,7 +54,7 @@ class Projection(NamedTuple):
     def of_small(self, X: np.ndarray) -> np.ndarray | None:
         if type(self.matrix) is not np.ndarray or self.centring is None or X.itemsize > 8 or not self.matrix.size:
             return None
-        (mean, rounding, _, scale), dtype = self.centring, self.dtype_for(X.itemsize < 8)
+        (mean, rounding, _, scale, _), dtype = self.centring, self.dtype_for(X.itemsize < 8)
         with np.errstate(all="ignore"):
             Z = X - mean
             Z -= rounding
@@ -72,7 +78,7 @@ class Projection(NamedTuple):
         M = xp.astype(M if factors is None else M * factors, dtype, copy=False)
         if self.centring is not None and M.shape[1]:
             # What the shift leaves of the mean, its rounding included, comes off after the product.
-            (mean, rounding, variances, _), host_dtype = self.centring, np.float32 if is_single else np.float64
+            (mean, rounding, variances, *_), host_dtype = self.centring, np.float32 if is_single else np.float64
             shift = shift_for(mean, variances, source.sparse, host_dtype)
             rest = ((mean if shift is None else mean - shift) + rounding).astype(host_dtype)
             shift, rest = move(shift, source.place), move(rest[None, :], source.place)
@@ -153,14 +159,11 @@ class Reinsertion(NamedTuple):
 
 class LogDensity(NamedTuple):
     model: Gaussian
+    means: np.ndarray
 
     @property
     def shape(self) -> tuple[int, ...]:
         return ()
-
-    @property
-    def means(self) -> np.ndarray:
-        return self.model.mean
 
     def dtype_for(self, single: bool) -> DType:
         return np.float64

@@ -34,6 +34,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
     ----------
     n_components : int, float, "knee", "mle" or None, default=None
         A count; a share of the variance in (0, 1); the knee of the variances; Minka's estimate; or all.
+    center : bool, default=True
+        If False, leave the means in, which gives the components of `TruncatedSVD`. `mean_` is then zero, and every
+        variance is taken about zero: a sum of squares over n - 1. So are `standardize`, `whiten` and the likelihood.
     standardize : bool, default=False
         Divide each column by its sample standard deviation. A constant column is left at zero.
     whiten : bool, default=False
@@ -58,7 +61,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
         The components times their standard deviations.
     explained_variance_, explained_variance_ratio_, singular_values_ : arrays of shape (n_components_,)
     mean_, var_, scale_ : arrays of shape (n_features_in_,)
-        `scale_` is what the columns are divided by: all ones unless `standardize`.
+        `mean_` is what is subtracted from the columns, and `scale_` what they are divided by.
     noise_variance_ : float
         The mean of the variances that were left out.
     n_components_, n_samples_, n_features_in_, feature_names_in_
@@ -93,12 +96,14 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
     n_components_ = Result()
     _precise_components = Result("precise_components", "k d", optional=True)
     _mean_rounding = Result("mean_rounding", "d")
+    _uncentred_mean = Result("uncentred_means", "d", optional=True)
     _centring = Result()
 
     def __init__(
         self,
         n_components: int | float | str | None = None,
         *,
+        center: bool = True,
         standardize: bool = False,
         whiten: bool = False,
         svd_solver: str = "auto",
@@ -109,6 +114,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
         max_memory: int | str | None = None,
     ) -> None:
         self.n_components = n_components
+        self.center = center
         self.standardize = standardize
         self.whiten = whiten
         self.svd_solver = svd_solver
@@ -204,7 +210,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
         """
         self._require_fitted()
         with working_on(self._seen.place):
-            components, (mean, _, _, scale) = self._computable_components(), self._centring
+            components, mean, scale = self._computable_components(), self._centring.mean, self._centring.scale
             matrix = components if scale is None else components * beside(scale, components)
             if self.whiten:
                 matrix = matrix * beside(np.sqrt(to_host(self.explained_variance_)), components)[:, None]
@@ -258,6 +264,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
         k = self.n_components
         is_valid = is_count(k) or is_share(k) or is_among(k, [None, "knee", "mle"])
         require(is_valid, "n_components", k, "a count, a share between 0 and 1, 'knee', 'mle' or None")
+        require_flag("center", self.center)
         require_flag("standardize", self.standardize)
         require_flag("whiten", self.whiten)
         require_choice("svd_solver", self.svd_solver, _SOLVERS)
@@ -277,6 +284,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
             accuracy=Accuracy.promised(single, 1e-4 if self.whiten else 1e-2),
             solver="lanczos" if self.svd_solver in ("arpack", "randomized") else self.svd_solver,
             tol=self.tol or None,
+            center=bool(self.center),
             seed=int(seed if is_count(seed) else check_random_state(seed).randint(2**31 - 1)),
         )
 
@@ -304,6 +312,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
             "singular_values_": np.sqrt(variances * (centre.weight - 1)),
             "mean_": centre.mean,
             "_mean_rounding": centre.rounding,
+            "_uncentred_mean": to_host(columns.mean_left_in),
             "var_": spread,
             "scale_": np.ones_like(spread) if scale is None else scale,
             "noise_variance_": remainder / (directions - k) if k < directions else 0.0,
@@ -313,6 +322,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
 
     def _completed(self, results: Results, seen: Seen) -> Results:
         scale = None if (results["scale_"] == 1).all() else results["scale_"]
-        centring = Centring(results["mean_"], results["_mean_rounding"], results["var_"], scale)
-        derived = {"n_components_": results["components_"].shape[0], "_centring": centring}
-        return {"_precise_components": None} | results | derived
+        results = {"_precise_components": None, "_uncentred_mean": None} | results
+        mean, rounding, left_in = results["mean_"], results["_mean_rounding"], results["_uncentred_mean"]
+        centring = Centring(mean, rounding, results["var_"], scale, left_in)
+        return results | {"n_components_": results["components_"].shape[0], "_centring": centring}

@@ -115,7 +115,8 @@ class Centred:
     def row_factors(self, weights: Array | None) -> tuple[Array, Array]:
         """Roots and shares with A = roots (I - 1 sharesᵀ) Z / scale, whatever shift Z has had."""
         weights = move(np.ones(self.source.rows) if weights is None else weights, self.source.place)
-        return self.xp.sqrt(weights / self.divisor), weights * (self.columns.is_centred / self.columns.centre.weight)
+        is_centred = self.columns.mean_left_in is None
+        return self.xp.sqrt(weights / self.divisor), weights * (is_centred / self.columns.centre.weight)
 
     def _transposed_times(self, U: Array) -> Array:
         """Aᵀ U, in float64."""

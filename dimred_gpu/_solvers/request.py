@@ -94,7 +94,8 @@ class Columns(NamedTuple):
     """The variance of all the scaled columns."""
     rank: int
     """At most this many variances are above zero."""
-    is_centred: bool = True
+    mean_left_in: Array | None = None
+    """The data's mean, if it is not to be subtracted. `centre` is then at zero."""
 
     @classmethod
     def of(cls, summary: Summary | None, request: Request) -> Columns:
@@ -112,7 +113,8 @@ class Columns(NamedTuple):
             _check_underflow(summary, variances, request)
         scale = xp.where(variances > 0, xp.sqrt(variances), xp.ones_like(variances)) if request.standardize else None
         total = float(varying if request.standardize else xp.sum(variances))
-        return cls(centre, variances, scale, total, min(centre.rows - request.center, varying), request.center)
+        rank = min(centre.rows - request.center, varying)
+        return cls(centre, variances, scale, total, rank, None if request.center else summary.centre.mean)
 
     @property
     def most(self) -> int:
