@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ._errors import Notice as Notice
     from ._errors import ParameterError as ParameterError
     from ._estimators.pca import PCA as PCA
+    from ._estimators.pls import PLSRegression as PLSRegression
     from ._estimators.regression import PCRegression as PCRegression
     from ._estimators.scores import bi_normal_separation as bi_normal_separation
     from ._estimators.scores import chi_square as chi_square
@@ -30,6 +31,7 @@ _NAMES = {
     "_data.dataset": "Dataset",
     "_errors": "ConvergenceError DataError Notice ParameterError",
     "_estimators.pca": "PCA",
+    "_estimators.pls": "PLSRegression",
     "_estimators.regression": "PCRegression",
     "_estimators.selector": "FeatureSelector",
     "_estimators.scores": "bi_normal_separation chi_square document_frequency gain_ratio impurity information_gain "

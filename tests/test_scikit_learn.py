@@ -5,7 +5,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
-from dimred_gpu import PCA, FeatureSelector, PCRegression
+from dimred_gpu import PCA, FeatureSelector, PCRegression, PLSRegression
 
 # Null directions are arbitrary, so weights equal repeats only below the rank; and the checks use measurements.
 ESTIMATORS = [
@@ -13,6 +13,8 @@ ESTIMATORS = [
     PCA(2, standardize=True, whiten=True),
     PCRegression(),
     PCRegression(2),
+    PLSRegression(),
+    PLSRegression(2),
     FeatureSelector(threshold=0.5),
 ]
 

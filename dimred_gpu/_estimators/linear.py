@@ -17,7 +17,7 @@ from .._data.inputs import computed, input_of
 from .._data.schema import Schema
 from .._data.source import Source, Work
 from .._data.targets import as_targets, check_total_weight
-from .._errors import Message
+from .._errors import DataError, Message
 from .._parameters import is_among, is_count, is_share, require, require_choice, require_flag
 from .._solvers import regression
 from .._solvers.request import Accuracy, Request
@@ -30,7 +30,10 @@ from .mappings import Centring, Projection
 
 _ALWAYS_COVARIANCE = 256  # columns
 MOST_COVARIANCE = 4096
-_TOO_WIDE = "its data was too wide for a covariance matrix. Fit all the rows together."
+_TOO_WIDE = (
+    "its data was so wide that fit built no covariance matrix. Fit all the rows together, or use partial_fit from the "
+    "first batch."
+)
 
 
 class LinearModel(RegressorMixin, Model):
@@ -79,6 +82,10 @@ class LinearModel(RegressorMixin, Model):
         """The largest k that is tried by default, or None for all."""
         raise NotImplementedError
 
+    def _most_covariance(self, source: Source, is_validated: bool) -> int:
+        """The most columns for which a covariance matrix beats passes over the data."""
+        return min(MOST_COVARIANCE, source.rows)
+
     def _details(self, line: regression.Line, seen: Seen) -> Results:
         """The results that are particular to the method."""
         raise NotImplementedError
@@ -109,7 +116,7 @@ class LinearModel(RegressorMixin, Model):
             is_validated = False
         width = source.width
         by_covariance = self._has_room(source, is_validated) and (
-            width <= _ALWAYS_COVARIANCE or width <= min(MOST_COVARIANCE, source.rows)
+            width <= _ALWAYS_COVARIANCE or width <= self._most_covariance(source, is_validated)
         )
         with working_on(source.place), threads_for(width):
             errors, joint = self._cross_validated(source, groups, by_covariance) if is_validated else (None, None)
@@ -203,6 +210,13 @@ class LinearModel(RegressorMixin, Model):
         require_flag("standardize", self.standardize)
         most = self.max_components
         require(most is None or is_count(most, 1), "max_components", most, "None or a count from 1")
+
+    def _check_terms(self, ours: Seen, theirs: Seen) -> None:
+        counts = {seen.summary.noise.shape[0] - seen.schema.width for seen in (ours, theirs) if seen.summary}
+        if len(counts) > 1:
+            raise DataError(
+                f"One set of data has {min(counts)} targets and the other {max(counts)}. Give both the same."
+            )
 
     def _request(self, k: Any, single: bool) -> Request:
         # A coefficient divides by its variance, so even small variances are wanted to many digits.

@@ -204,7 +204,7 @@ def joint_summary_of(block: Block) -> Summary | None:
     if not _needs_factor(block, moments, width):
         return _with_targets(moments, block)
     xp = namespace(block.X)
-    factor = factor_of(block._replace(X=xp.concat([xp.astype(block.X, xp.float64), _targets(block)], axis=1)))
+    factor = factor_of(block._replace(X=xp.concat([xp.astype(block.X, xp.float64), targets_of(block)], axis=1)))
     return move(factor, _place_for_summary(block.X))
 
 
@@ -213,13 +213,13 @@ def joint_scatter_of(block: Block) -> Moments | None:
     return _with_targets(scatter_of(block), block)
 
 
-def _targets(block: Block) -> Array:
+def targets_of(block: Block) -> Array:
     y: Array = beside(block.y, block.X)
     return namespace(y).reshape(y, (y.shape[0], -1))
 
 
 def _with_targets(left: Moments | None, block: Block) -> Moments | None:
-    Y = _targets(block)
+    Y = targets_of(block)
     if left is None or (right := scatter_of(block._replace(X=Y))) is None:
         return None
     U = _centred(Y, right.centre)

@@ -15,6 +15,7 @@ from ..._errors import ParameterError, spelled
 from ..._estimators.base import Model, declared_results
 from ..._estimators.fitted import Results, Seen
 from ..._estimators.pca import PCA
+from ..._estimators.pls import PLSRegression
 from ..._estimators.regression import PCRegression
 from ..._estimators.selector import FeatureSelector
 from ..._summaries import SUMMARIES
@@ -22,7 +23,7 @@ from ..._text.bag_of_words import BagOfWords
 
 Fields = dict[str, Any]
 
-_MODELS: dict[str, type[Model]] = {"PCA": PCA, "PCRegression": PCRegression, "FeatureSelector": FeatureSelector}
+_MODELS: dict[str, type[Model]] = {kind.__name__: kind for kind in (PCA, PCRegression, PLSRegression, FeatureSelector)}
 _NOT_SAVED = "it was saved without its statistics. Save it with statistics=True, or without --no-statistics."
 
 
