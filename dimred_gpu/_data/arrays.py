@@ -14,9 +14,10 @@ from .._backend import HOST, Array, Matrix, NotFinite, Place, Sparse, move, plac
 from .._backend.places import cuda
 from .._settings import Settings
 from .._summaries.block import Block, merge
-from .budget import BlockSize, Needs, block_size, fits_on_gpu
+from .budget import BlockSize, Needs, block_size, fits_on_gpu, room_to_hold
 from .frames import is_frame, labels_of, matrix_of_frame
 from .matrix import LazyRows, as_matrix, is_single, not_finite_error, origin_of
+from .on_disk import is_on_disk, rows_on_disk
 from .schema import Schema
 from .source import Job, Source, Work
 from .sparse import is_sparse
@@ -30,8 +31,6 @@ def _require_copy(stored: int, settings: Settings, place: Place) -> None:
 
 
 class ArraySource(Source):
-    in_memory = True
-
     def __init__(
         self,
         X: Any,
@@ -47,12 +46,17 @@ class ArraySource(Source):
         self.origin, self.settings, self._first_row = origin_of(X), settings, first_row
         if is_sparse(X) and X.format not in ("csr", "csc"):
             _require_copy(X.nnz, settings, self.origin)
+        X = rows_on_disk(X, settings) if is_on_disk(X) else X
         has_labels = is_frame(X)
         self._X = as_matrix(matrix_of_frame(X) if has_labels else X)
         self.rows, self.width = self._X.shape
         self.schema = schema or (Schema.of_labels(labels_of(X)) if has_labels else Schema(self.width))
-        self.sparse = isinstance(self._X, Sparse)
-        self.stored = self._X.stored if isinstance(self._X, Sparse) else self.rows * self.width
+        self.in_memory = not (isinstance(self._X, LazyRows) and self._X.on_disk)
+        if isinstance(self._X, LazyRows) and self._X.indptr is not None:
+            self.sparse, self.stored = True, int(self._X.indptr[-1])
+        else:
+            self.sparse = isinstance(self._X, Sparse)
+            self.stored = self._X.stored if isinstance(self._X, Sparse) else self.rows * self.width
         self.single = is_single(self._X)
         self.place = settings.place_for(self.origin, self.stored * (work.repays_upload and self.width >= _GPU_WIDTH))
         self.device = self.place.name
@@ -67,7 +71,7 @@ class ArraySource(Source):
     def by_columns(self) -> bool:
         """Whether X is a NumPy array, or a frame, whose columns are stored together."""
         X = self._X
-        return self.origin == HOST and (isinstance(X, LazyRows) or (isinstance(X, np.ndarray) and np.isfortran(X)))
+        return not X.on_disk if isinstance(X, LazyRows) else isinstance(X, np.ndarray) and np.isfortran(X)
 
     @property
     def _home(self) -> Place:
@@ -85,7 +89,9 @@ class ArraySource(Source):
     def held(self) -> ArraySource:
         held = copy.copy(self)
         held._X = self._by_row()
-        if self.place.on_gpu and self._home != self.place and not isinstance(self._X, LazyRows):
+        if not self.in_memory and self.stored * (self.dtype.itemsize + 4 * self.sparse) < room_to_hold(self.settings):
+            held._X, held.in_memory = self._X.rows(0, self.rows), True
+        if self.place.on_gpu and self._home != self.place and not isinstance(held._X, LazyRows):
             size = sum(part.nbytes for part in held._X[:3]) if self.sparse else self.stored * 8 // (1 + self.single)
             if fits_on_gpu(size, self):
                 held._X, held._weights = move((held._X, self._weights), self.place)
@@ -139,9 +145,10 @@ class ArraySource(Source):
     def _stop(self, start: int, size: BlockSize) -> int:
         """Where the block that begins at `start` ends."""
         stop = min(self.rows, start + size.rows)
-        if isinstance(self._X, Sparse) and self.stored > size.values and not self._X.by_column:
+        if self.sparse and self.stored > size.values and not (isinstance(self._X, Sparse) and self._X.by_column):
             with working_on(self._home):
-                ends = self._X.indptr[start + 1 : stop + 1] - self._X.indptr[start]
+                indptr: Array = self._X.indptr
+                ends = indptr[start + 1 : stop + 1] - indptr[start]
                 stop = start + int((ends <= size.values).sum())
         return max(stop, start + 1)
 

@@ -34,11 +34,14 @@ _CONVERT_AT_ONCE = 2**23  # values
 
 @dataclass(frozen=True)
 class LazyRows:
-    """A large table that would have to be copied to become an array."""
+    """A large table that would have to be copied, or loaded, to become an array."""
 
-    rows: Callable[[int, int], np.ndarray]
-    shape: tuple[int, int]
+    rows: Callable[[int, int], Matrix]
+    shape: tuple[int, ...]
     dtype: np.dtype
+    indptr: np.ndarray | None = None
+    """If the rows are sparse: the number of values before each."""
+    on_disk: bool = False
 
 
 class NotNumbers(DataError, TypeError):
@@ -54,8 +57,9 @@ def origin_of(X: Any) -> Place:
 
 def is_single(X: Matrix | LazyRows) -> bool:
     """Whether X holds floats of 32 bits or less."""
-    xp = np if isinstance(X, LazyRows) else namespace(values_of(X))
-    return is_floating(X) and X.dtype != xp.float64
+    if isinstance(X, LazyRows):
+        return X.dtype.kind == "f" and X.dtype.itemsize <= 4
+    return is_floating(X) and X.dtype != namespace(values_of(X)).float64
 
 
 def as_matrix(X: Any) -> Matrix | LazyRows:
