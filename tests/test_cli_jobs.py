@@ -22,7 +22,7 @@ from dimred_gpu import ParameterError
 from dimred_gpu._backend import places
 from dimred_gpu._cli import clusters
 from dimred_gpu._data import cluster as tasks
-from dimred_gpu.io._table import TablePart
+from dimred_gpu.io._tables.parts import TablePart
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")
 
@@ -33,7 +33,7 @@ SLOWED = """
 import os, sys, time
 from dimred_gpu._cli import main
 from dimred_gpu._data import checkpoint
-from dimred_gpu.io._table import TablePart
+from dimred_gpu.io._tables.parts import TablePart
 
 def announced(*arguments, parse=TablePart._batch):
     os.write(1, b".")

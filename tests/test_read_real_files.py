@@ -16,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::dimred_gpu._errors.Notice")
         ("files/horse-colic.csv", (300, 28), 1605, None),
         ("tables/USArrests.csv", (50, 4), 0, None),
         ("tables/gasoline.csv", (60, 402), 0, None),
-        ("tables/longley.csv", (16, 8), 0, None),
+        ("tables/longley.csv", (16, 7), 0, None),
     ],
 )
 def test_tables(data_dir, name, shape, n_missing, variances):
@@ -66,5 +66,6 @@ def test_newsgroups(data_dir):
     ],
 )
 def test_texts(data_dir, name, label, text, n_rows, n_classes):
-    y = np.concatenate([batch.y for batch in batches_of(read(data_dir / name, label=label, text=text))])
+    dataset = read(data_dir / name, label=label, text=text, encoding="cp1252" if "latin" in name else None)
+    y = np.concatenate([batch.y for batch in batches_of(dataset)])
     assert (len(y), len(set(y))) == (n_rows, n_classes)

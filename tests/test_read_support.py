@@ -4,7 +4,7 @@ import pickle
 from types import SimpleNamespace
 
 import numpy as np
-import polars as pl
+import pyarrow as pa
 import pytest
 
 from dimred_gpu.io import _limits, read
@@ -43,11 +43,15 @@ def load(paths, **options):
     dataset = read(paths, **options)
     batches = batches_of(dataset)
     return SimpleNamespace(
-        columns=dataset.columns.tolist(),
+        columns=dataset.get_feature_names_out().tolist(),
         X=np.vstack([dense(batch.X) for batch in batches]),
         y=None if batches[0].y is None else np.concatenate([batch.y for batch in batches]).tolist(),
-        kept=None if batches[0].kept is None else pl.concat([batch.kept for batch in batches]),
+        kept=None if batches[0].kept is None else pa.concat_tables(batch.kept for batch in batches),
     )
+
+
+def rows_of(table):
+    return [tuple(row.values()) for row in table.to_pylist()]
 
 
 def word_counts(dataset):

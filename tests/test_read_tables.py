@@ -11,9 +11,10 @@ import sys
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer
-from test_read_support import batches_of, load, small_pieces, word_counts, write  # noqa: F401
+from test_read_support import batches_of, load, rows_of, small_pieces, word_counts, write  # noqa: F401
 
 from dimred_gpu._errors import DataError, Notice, ParameterError
 from dimred_gpu._text.bag_of_words import BagOfWords
@@ -40,8 +41,8 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
         "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.split()),
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
-        CLEAN.encode("utf-16-le"),
-        CLEAN.encode("cp1252"),
+        CLEAN.encode("utf-32"),
+        CLEAN.replace("\n3,", f"\n{CLEAN.split()[0]}\n3,"),
         gzip.compress(CLEAN.encode("utf-16")),
     ],
     ids=range(16),
@@ -101,8 +102,8 @@ def test_one_notice_names_the_columns_left_out(tmp_path, header):
         ('a,t\n1,"stray\n2,x\n3,"y"\n', {"text": "t"}, "row 2: a quote opens"),
         ("a;b\n1,234;2\n", {}, "decimals or thousands"),
         ('a,b\n"1,234.5",2\n"2,234.5",3\n', {}, "row 2, column 'a'.*groups digits"),
-        ("900,902,904\n.1,.5,.2\n", {}, "header=True or False"),
-        ("n,a\nx,1\ny,2\nTotal,3\n", {"columns": "a"}, "row 4: this is a row of totals"),
+        ("900,902,904\n.1,.5,.2\n", {}, "header=True or header=False"),
+        ("n,a\nx,1\ny,2\nTotal,3\n", {"columns": "a"}, "row 4: this looks like a row of totals"),
         ("a,b\nx,y\n", {}, "no column of numbers"),
         ("a,b\n", {}, "No rows"),
         ("", {}, "No rows"),
@@ -146,7 +147,7 @@ def test_several_files_align_by_name(tmp_path):
     for paths in (tmp_path, tmp_path / "*", [tmp_path / "1.csv", tmp_path / "*"]):
         table = load(paths, label="y", keep=["id", "y"])
         assert (table.X.tolist(), table.y) == ([[1, 2], [3, 4], [5, 6]], ["7", "x", "8"])
-        assert table.kept.rows() == [("007", "7"), ("08", "x"), ("9", "8")]
+        assert rows_of(table.kept) == [("007", "7"), ("08", "x"), ("9", "8")]
     write(tmp_path / "4.csv", "a,y\n1,2\n")
     with pytest.raises(DataError, match=r"4\.csv lacks .*'b'"):
         read(tmp_path, label="y")
@@ -159,7 +160,7 @@ def test_several_files_align_by_name(tmp_path):
     [
         ("1 2.0 ?", {}, [1, 2, 0], np.int64),
         ("1 2.5 NA", {}, [1, 2.5, 0], np.float64),
-        ("1 none ?", {"label_type": "text"}, ["1", "none", "?"], object),
+        ("1 none ?", {"label_type": "text"}, ["1", "none", ""], object),
     ],
 )
 def test_labels(tmp_path, cells, options, y, dtype):
@@ -173,8 +174,8 @@ def test_labels(tmp_path, cells, options, y, dtype):
     ("name", "content", "message"),
     [
         ("t.csv", "a,b\n" + "1,2\n" * 2000 + "3,x\n", "row 2002, column 'b': 'x'"),
-        ("t.csv", "a,b\n" + "1,\n" * 2000 + "3,4\n", "row 2002, column 'b'.*Pass columns"),
-        ("t.jsonl", '{"a":1}\n' * 2000 + '{"a":1,"b":2}\n', "row 2001, column 'b'.*Pass columns"),
+        ("t.csv", "a,b\n" + "1,\n" * 2000 + "3,4\n", "row 2002, column 'b'.*exclude='b'"),
+        ("t.jsonl", '{"a":1}\n' * 2000 + '{"a":1,"b":2}\n', "row 2001, column 'b'.*exclude='b'"),
         ("t.jsonl", '{"a":1}\n' * 2000 + '\n{"a":"x"}\n', "row 2002, column 'a': 'x'"),
         ("t.jsonl", '{"a":1}\n' * 2000 + '{"a":1', "row 2001.*truncated"),
         ("t.jsonl", '{"a":1}\n' * 2000 + "7\n", "row 2001.*JSON object"),
@@ -208,7 +209,7 @@ def test_cuts_never_change_the_rows(tmp_path, seed):
             writer.writerow(row)
     dataset = read(write(tmp_path / "t.csv", buffer.getvalue()), text="text", keep=["id", "text"])
     assert len(dataset.parts) > 2
-    assert pl.concat([batch.kept for batch in batches_of(dataset)]).rows() == rows
+    assert rows_of(pa.concat_tables(batch.kept for batch in batches_of(dataset))) == rows
 
 
 @pytest.mark.usefixtures("small_pieces")
@@ -236,11 +237,11 @@ def test_parquet_types(tmp_path):
         {"a": [1.5, None], "on": [True, False], "code": ["007", "8"], "void": [None, None], "y": ["u", None]},
         schema_overrides={"a": pl.Float32, "void": pl.Float64, "y": pl.Categorical},
     )
-    frame.with_columns(nested=pl.lit([1, 2]), day=pl.date(2020, 1, 2)).write_parquet(path)
+    frame.with_columns(nested=pl.Series([[1, 2], [3]]), day=pl.date(2020, 1, 2)).write_parquet(path)
     with pytest.warns(Notice, match="not numbers: 'code', 'nested'.*empty: 'void'"):
         (batch,) = batches_of(read(path, label="y", keep="day"))
     np.testing.assert_array_equal(batch.X, np.float32([[1.5, 1], [np.nan, 0]]), strict=True)
-    assert (batch.y[0], batch.unlabelled.tolist(), batch.kept.dtypes) == ("u", [False, True], [pl.Date])
+    assert (batch.y[0], batch.unlabelled.tolist(), batch.kept.schema.types) == ("u", [False, True], [pa.date32()])
     with pytest.raises(DataError, match="truncated"):
         read(write(path, path.read_bytes()[:-20]))
 
@@ -275,7 +276,7 @@ def test_class_folders(tmp_path):
     (batch,) = batches_of(dataset)
     assert word_counts(dataset) == [{}, {"bb": 2}, {"café": 1}]
     assert (batch.y.tolist(), batch.unlabelled, len(dataset.files)) == (["NA", "b", "b"], None, 3)
-    assert batch.kept.row(1) == ("b", os.path.join("b", "1"))
+    assert rows_of(batch.kept)[1] == ("b", os.path.join("b", "1"))
     write(tmp_path / "b/table.csv", CLEAN)
     with pytest.raises(ParameterError, match="format='folders'"):
         read(tmp_path)

@@ -1,119 +1,137 @@
-"""Cells as numbers and labels."""
+"""Cells as numbers and as text."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Literal
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
-import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from .._errors import DataError
+from .._errors import DataError, Message, Option
 
-LabelType = Literal["whole", "number", "text", "class"]
-"""A "class" is text that is never a mark for missing."""
-Place = Callable[[int], str]
-"""Says where a cell is, for a message."""
+Column: TypeAlias = "pa.Array | pa.ChunkedArray"
+Locate: TypeAlias = Callable[[int], str]
+"""Says where a row or a cell is, for a message."""
 
 MISSING_NUMBERS = ("", "?", "na", "n/a", "nan", "-nan", "null", "none", "#n/a", "<na>", "\\n")
-_MISSING_CLASSES = ("", "?", "NA", "N/A", "NaN", "NULL", "#N/A")  # "none" or "na" may well be a class
+FLAGS = ("false", "true")
+NUMBER = r"(?i)^(?:[-+−]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|[-+]?inf(?:inity)?)$"
 # Not read as numbers, but a column of them is meant as numbers: an error, not a column to leave out.
-_DRESSED_NUMBER = r"^[-+−(]?(\d{1,3}([,.'\s]\d{3})+|\d+)([.,]\d+)?[-)]?$"
+_DRESSED_NUMBER = r"^\s*[-+−(]?(\pN{1,3}([,.'\pZ]\pN{3})+|\pN+)([.,]\pN+)?[-)]?\s*$"
 
 
-def parse(cells: pl.Series, decimal: str = ".") -> tuple[np.ndarray, np.ndarray]:
-    """Float64 with NaN where a cell is missing or no number, and the positions of the latter."""
-    if cells.dtype != pl.String:
-        return cells.cast(pl.Float64).to_numpy(), np.zeros(0, np.intp)
-    if decimal == ",":
-        cells = cells.str.replace(".", "!", literal=True).str.replace(",", ".", literal=True)
-    values = cells.cast(pl.Float64, strict=False)
-    failed = values.is_null().arg_true().to_numpy()
-    if not len(failed):
-        return values.to_numpy(), failed
-    tidied = cells.gather(failed).fill_null("").str.strip_chars().str.replace("−", "-", literal=True)
-    second_try = tidied.cast(pl.Float64, strict=False)
-    bad = second_try.is_null() & ~tidied.str.to_lowercase().is_in(MISSING_NUMBERS)
-    numbers = values.to_numpy(writable=True)
-    numbers[failed] = second_try.to_numpy()
-    return numbers, failed[bad.to_numpy()]
+@dataclass(frozen=True)
+class Notation:
+    """How a file writes numbers."""
+
+    decimal: str = "."
+    na_values: tuple[str, ...] = ()
+
+    def without_marks(self, values: np.ndarray) -> np.ndarray:
+        """With NaN for the numbers that stand for a missing value, however they were spelled."""
+        marks = parse(pa.array(self.na_values, pa.string()))[0] if self.na_values else ()
+        return np.where(np.isin(values, np.asarray(marks, values.dtype)), np.nan, values) if len(marks) else values
 
 
-def kinds(cells: pl.Series, decimal: str) -> tuple[np.ndarray, np.ndarray]:
-    """Masks of the cells that are meant as numbers, and of those that hold something else."""
-    values, bad = parse(cells, decimal)
-    numeric, other = ~np.isnan(values), np.zeros(len(cells), bool)
-    if len(bad):
-        numeric[bad] = cells.gather(bad).str.strip_chars().str.contains(_DRESSED_NUMBER).to_numpy()
-        other[bad] = ~numeric[bad]
-    return numeric, other
+PLAIN = Notation()
 
 
-def numbers(cells: pl.Series, decimal: str, place: Place, width: int = 1, remedy: str = "") -> np.ndarray:
-    """The finite numbers or NaN of `width` columns laid end to end. The topmost bad cell is an error."""
-    values, bad = parse(cells, decimal)
-    bad = np.concatenate([bad, np.flatnonzero(np.isinf(values))])
-    if len(bad):
-        first = int(bad[np.argmin(bad % (len(cells) // width))])
-        cell = str(cells[first])
-        if np.isinf(values[first]):
-            raise DataError(f"{place(first)}: {cell!r:.60} is not a finite number.")
-        if (mark := "," if decimal == "." else ".") in cell and any(map(str.isdigit, cell)):
-            remedy = f" If {mark!r} is the decimal mark, pass decimal={mark!r}; if it groups digits, remove it."
-        raise DataError(f"{place(first)}: {cell!r:.60} is not a number.{remedy}")
-    return values
+def is_number(kind: pa.DataType) -> bool:
+    return (
+        any(test(kind) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)) or kind == "bool"
+    )
 
 
-def label_type(sample: pl.Series, decimal: str = ".", asked: str | None = None) -> LabelType | None:
-    """What a column of labels holds; None if it is empty."""
-    if asked == "text" or not (sample.dtype.is_numeric() or sample.dtype in (pl.String, pl.Null)):
-        return "text"
-    if sample.dtype.is_integer():
-        return "whole"
-    values, bad = parse(sample, decimal)
-    values = values[~np.isnan(values)]
-    whole = bool(np.all(values == np.floor(values)))
-    if asked is None:
-        # Many different numbers with a stray word are a target with a bad cell, not classes.
-        measured = len(values) > len(bad) and (not whole or len(np.unique(values)) > max(5, len(values) // 4))
-        long_codes = sample.dtype == pl.String and sample.str.contains(r"^\s*\d{16,}\s*$").any()
-        padded = sample.dtype == pl.String and sample.str.contains(r"^\s*0\d+\s*$").any()
-        lookalikes = padded and sample.str.strip_chars().n_unique() > len(np.unique(values))  # 01 beside 1
-        if (len(bad) and not measured) or long_codes or lookalikes:
-            return "text"
-        if not len(values):
-            return None
-    return "whole" if whole else "number"
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def common_label_type(types: list[LabelType | None]) -> LabelType:
-    widest_first: tuple[LabelType, ...] = ("text", "number", "whole")
-    return next((kind for kind in widest_first if kind in types), "text")
+def unpacked(cells: Column) -> Column:
+    """The values of a dictionary-encoded column."""
+    if not pa.types.is_dictionary(cells.type):
+        return cells
+    kind = pa.large_string() if is_text(cells.type.value_type) else cells.type.value_type
+    return cells.cast(pa.dictionary(cells.type.index_type, kind)).cast(kind)
 
 
-def labels(
-    cells: pl.Series, kind: LabelType, decimal: str, place: Place, *, strict: bool
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """y, and the mask of missing labels if there are any."""
-    if kind == "class":
-        return cells.to_numpy(), None
-    if kind == "text":
-        names = cells.cast(pl.String).fill_null("").str.strip_chars()
-        y, absent = names.to_numpy(), names.is_in(_MISSING_CLASSES).to_numpy()
-    elif kind == "whole" and cells.dtype.is_integer():
-        y, absent = cells.fill_null(0).cast(pl.Int64).to_numpy(), cells.is_null().to_numpy()
+def as_text(cells: Column) -> Column:
+    if cells.type in (pa.string(), pa.large_string()):
+        return cells
+    try:
+        return unpacked(cells).cast(pa.large_string())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structs, and bytes that are no text
+        texts = [None if value is None else json.dumps(value, default=str) for value in cells.to_pylist()]
+        return pa.array(texts, pa.large_string())
+
+
+def mask(flags: Column) -> np.ndarray:
+    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def parse(cells: Column, notation: Notation = PLAIN, *, flags: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Floats with NaN where a cell is missing or no number, and the positions of the latter.
+
+    With `flags`, true and false are 1 and 0.
+    """
+    bad = np.zeros(0, np.intp)
+    if not is_number((cells := unpacked(cells)).type):
+        cells = pc.utf8_trim_whitespace(as_text(cells))
+        lower = pc.ascii_lower(cells)
+        absent = pc.is_in(lower, pa.array([*MISSING_NUMBERS, *(mark.lower() for mark in notation.na_values)]))
+        if notation.na_values:
+            absent = pc.or_(absent, pc.is_in(cells, pa.array(notation.na_values)))
+        cells = pc.if_else(absent, None, cells)
+        if notation.decimal == ",":
+            cells = pc.replace_substring(pc.replace_substring(cells, ".", "!"), ",", ".")
+        try:
+            cells = cells.cast(pa.float64())
+        except pa.ArrowInvalid:
+            if flags:
+                cells = pc.coalesce(pc.index_in(lower, pa.array(FLAGS)).cast(cells.type), cells)
+            fits = pc.match_substring_regex(cells, NUMBER)
+            bad = np.flatnonzero(mask(pc.invert(fits)))
+            cells = pc.replace_substring(pc.if_else(fits, cells, None), "−", "-")
+    floats = cells if pa.types.is_floating(cells.type) else cells.cast(pa.float64(), safe=False)
+    return notation.without_marks(floats.to_numpy(zero_copy_only=False)), bad
+
+
+def looks_like_number(cells: Column) -> np.ndarray:
+    return mask(pc.match_substring_regex(as_text(cells), _DRESSED_NUMBER))
+
+
+def check_numbers(
+    cells: Column, values: np.ndarray, bad: np.ndarray, locate: Locate, *, width: int = 1, advice: Message = ""
+) -> None:
+    """Refuse the topmost cell that `parse` found bad or infinite, in `width` columns laid end to end."""
+    if not len(bad := np.concatenate([bad, np.flatnonzero(np.isinf(values))])):
+        return
+    first = int(bad[np.argmin(bad % (len(cells) // width))])
+    cell = as_text(cells.slice(first, 1))[0].as_py().strip()
+    if np.isinf(values[first]):
+        problem: Message = "a finite number."
+    elif looks_like_number(pa.array([cell]))[0] and (marks := [mark for mark in cell if mark in ".,"]):
+        decimals = (" If ", repr(marks[0]), " marks decimals in all cells, pass ", Option("decimal", marks[0]), ".")
+        problem = ("a number.", decimals if len(marks) == 1 else "", " If a mark groups digits, remove it.")
     else:
-        y = numbers(cells, decimal, place, remedy=" If the labels are names, pass label_type='text'.")
-        absent = np.isnan(y)
-        y = np.where(absent, 0.0, y)
-        if kind == "whole" and np.all((y == np.floor(y)) & (np.abs(y) < 2**53)):
-            y = y.astype(np.int64)
-    if not absent.any():
-        return y, None
-    if strict:
-        raise missing_cell(place(int(absent.argmax())))
-    return y, absent
+        problem = ("a number.", advice)
+    missing = (" If it marks a missing value, pass ", Option("na_values", cell), ".") if len(cell) <= 20 else ""
+    raise DataError(f"{locate(first)}: {cell!r:.60} is not ", problem, missing)
 
 
-def missing_cell(place: str) -> DataError:
-    return DataError(f"{place}: the value is missing. Fill it in, or pass missing='drop' or 'mean'.")
+def missing_cell(where: str) -> DataError:
+    return DataError(f"{where}: the value is missing. Fill it in, or pass ", Option("missing", "drop"), ".")
+
+
+def stacked_by_type(table: pa.Table, names: Sequence[str]) -> Iterator[tuple[list[int], pa.Array]]:
+    """Columns of one type laid end to end, so that a wide table costs no more calls than a narrow one."""
+    columns = [unpacked(column) for column in table.select(list(names)).columns]
+    groups: dict[pa.DataType, list[int]] = {}
+    for position, column in enumerate(columns):
+        groups.setdefault(column.type, []).append(position)
+    for kind, positions in groups.items():
+        chunks = [chunk for position in positions for chunk in columns[position].chunks]
+        yield positions, pa.concat_arrays(chunks or [pa.array([], kind)])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ._files import File
 
 # Each turns what the readers have found in some files into a `Plan`. Files that share one can be read together.
-TABLE = "_table_plan.plan_tables"
+TABLE = "_tables.planning.plan_tables"
 MATRIX = "_matrix.plan_matrices"
 SVMLIGHT = "_svmlight.plan_svmlight"
 
@@ -45,12 +45,16 @@ _SVMLIGHT_LINE = (
     rb"[-+.,\deE]+([ \t]+(qid|\d+):[-+.\deE]+)+[ \t]*([#\r\n]|.{0,30}\Z)"
 )
 _TABLE_OF_FORMATS = (
-    Format("csv", (".csv",), TABLE, "_csv_dialect.open_csv", Writer("_writers.tables.write_csv", is_text=True)),
-    Format("tsv", (".tsv", ".tab"), TABLE, "_csv_dialect.open_tsv", Writer("_writers.tables.write_tsv", is_text=True)),
-    Format("jsonl", (".jsonl", ".ndjson", ".json"), TABLE, "_jsonl.open_jsonl",
+    Format("csv", (".csv",), TABLE, "_tables.dialect.open_csv", Writer("_writers.tables.write_csv", is_text=True)),
+    Format("tsv", (".tsv", ".tab"), TABLE, "_tables.dialect.open_tsv",
+           Writer("_writers.tables.write_tsv", is_text=True)),
+    Format("jsonl", (".jsonl", ".ndjson", ".json"), TABLE, "_tables.jsonl.open_jsonl",
            Writer("_writers.tables.write_jsonl", is_text=True), first_line=_BOM + rb'\s*\{\s*"'),
-    Format("parquet", (".parquet", ".pq"), TABLE, "_parquet.open_parquet",
+    Format("parquet", (".parquet", ".pq"), TABLE, "_tables.parquet.open_parquet",
            Writer("_writers.tables.write_parquet"), signature=rb"PAR1[\x00-\x1f]"),
+    Format("arrow", (".arrow", ".feather", ".ipc", ".arrows"), TABLE, "_tables.arrow.open_arrow",
+           signature=rb"ARROW1\0"),
+    Format("excel", (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), TABLE, "_tables.excel.open_excel"),
     Format("svmlight", (".svm", ".svmlight", ".libsvm"), SVMLIGHT, "_svmlight.open_svmlight",
            Writer("_writers.svmlight.write_svmlight", keeps=False, is_text=True), first_line=_SVMLIGHT_LINE),
     Format("mtx", (".mtx",), MATRIX, "_triples.open_mtx", signature=rb"(?i)" + _BOM + rb"%%MatrixMarket"),

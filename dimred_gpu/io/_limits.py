@@ -4,17 +4,19 @@ from .._errors import DataError
 
 RECORD_BYTES = 16 << 20
 TABLE_COLUMNS = 100_000
+CATEGORIES = 10_000
 MATRIX_COLUMNS = 1 << 25
 MATRIX_ROWS = 2**31 - 1
 WHOLE_BYTES = 256 << 20
 """For layouts that cannot be read a few rows at a time, when `max_memory` is not given."""
 
 SAMPLE_BYTES = 1 << 20
+SAMPLE_ROWS = 1000
 PART_BYTES = 32 << 20
 BATCH_BYTES = 16 << 20
 SMALLEST_BATCH_BYTES = 64 << 10
 
 
-def check(path: str, count: int, limit: int, what: str) -> None:
+def check(file: object, count: int, limit: int, what: str) -> None:
     if count > limit:
-        raise DataError(f"{path} has {count:,} {what}; the limit is {limit:,}.")
+        raise DataError(f"{file} has {count:,} {what}; the limit is {limit:,}.")

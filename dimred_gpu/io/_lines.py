@@ -4,51 +4,71 @@ from __future__ import annotations
 
 import codecs
 import io
-import os
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import IO, NamedTuple
 
 import numpy as np
 
-from .._errors import DataError
+from .._errors import DataError, Message, Option
 from . import _limits
-from ._files import decompressor, open_bytes, reading
+from ._files import File
 from ._options import Options
 from ._quoting import Quoting
 
-# What Windows writes. Given every code page, the detector takes Western text for Baltic or DOS.
-_ENCODINGS = [
-    "utf_8",
-    "utf_16",
-    "utf_16_le",
-    "utf_16_be",
-    "utf_32",
-    "cp1252",
-    "cp1251",
-    "cp932",
-    "gb18030",
-    "cp949",
-]
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
+}
+# What cannot be decoded goes on as a byte that is not UTF-8, to be reported with its line like any other.
+codecs.register_error("dimred.mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
 
 
-def encoding_of(path: str, sample: bytes) -> str:
-    """UTF-8 if the bytes are valid as that; otherwise the detector's choice."""
-    if sample.count(b"\0") * 8 <= len(sample):
-        try:
-            codecs.getincrementaldecoder("utf-8")().decode(sample, final=len(sample) < _limits.SAMPLE_BYTES)
-            return "utf-8"
-        except UnicodeDecodeError:
-            pass
-    from charset_normalizer import from_bytes
+def decoded(data: bytes, file: File, encoding: str | None) -> str:
+    """A whole document as text."""
+    encoding = _encoding(data, file, encoding)
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise DataError(f"{file}, line {line}: ", _not_in(encoding)) from None
 
-    if len(sample) == _limits.SAMPLE_BYTES and b"\0" not in sample:
-        sample = sample.rpartition(b"\n")[0] or sample  # not in mid-character
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if match is None:
-        raise DataError(f"{path} is not text in a known encoding. Pass encoding, or format.")
-    return codecs.lookup(match.encoding).name
+
+def _encoding(head: bytes, file: File, asked: str | None) -> str:
+    marked = next((name for mark, name in _BYTE_ORDER_MARKS.items() if head.startswith(mark)), None)
+    if not (marked or asked) and head.count(b"\0", 0, 4096) * 8 > min(len(head), 4096):  # valid UTF-8, but no text
+        problem = f"{file}, line 1: this is not UTF-8 text. Name its encoding, as in "
+        raise DataError(problem, Option("encoding", "utf-16-le"), ", or its ", Option("format"), ".")
+    return marked or codecs.lookup(asked or "utf-8").name.removesuffix("-sig")
+
+
+def _not_in(encoding: str) -> Message:
+    advice = ("A file from Excel on Windows often needs ", Option("encoding", "cp1252"), ".")
+    return f"this is not {encoding} text. ", (
+        "Pass another ",
+        Option("encoding"),
+        ".",
+    ) if encoding == "cp1252" else advice
+
+
+class Converted:
+    """Delimited text that is made from a file of another layout, once in each process that needs it."""
+
+    def __init__(self, make: Callable[[], bytes]) -> None:
+        self._make = make
+
+    @cached_property
+    def data(self) -> bytes:
+        return self._make()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Converted, (self._make,)
 
 
 class Chunk(NamedTuple):
@@ -57,13 +77,16 @@ class Chunk(NamedTuple):
     lines_before: int
     """Counted from the start of the span."""
 
-    def place(self, offset: int = 0) -> str:
+    def locate(self, offset: int = 0) -> str:
         """The file and line of a byte. Earlier parts are read to count lines, so this is for errors."""
-        line = self.lines_before + self.data.count(b"\n", 0, offset) + 1
-        with open(self.span.path, "rb") as stream:
+        line = self.lines_before + self.data.count(b"\n", 0, offset)
+        if self.span.converted:  # a row of a sheet may take several lines
+            above = b"\n".join(self.span.converted.data.split(b"\n", line)[:line]) + b"\n" * bool(line)
+            line = b"".join(above.split(b'"')[::2]).count(b"\n")
+        with self.span.file.open() as stream:
             while (left := self.span.start - stream.tell()) and (block := stream.read(min(left, 1 << 22))):
                 line += block.count(b"\n")
-        return f"{self.span.path}, row {line}"
+        return f"{self.span.file}, row {line + 1}"
 
     def records(self) -> Iterator[tuple[int, bytes]]:
         """Each record with its offset, slowly."""
@@ -77,30 +100,32 @@ class Chunk(NamedTuple):
 class Span:
     """A whole text file, or the records between two of its bytes."""
 
-    path: str
-    encoding: str
+    file: File
     chunk_bytes: int
-    recoded: bool
+    encoding: str = "utf-8"
+    recoded: bool = False
     """Whether lines can only be found after decoding, as in UTF-16 or with old Mac line ends."""
     skip_lines: int = 0
     quoting: Quoting | None = None
     start: int = 0
     stop: int | None = None
+    """None for the end of the file."""
+    converted: Converted | None = None
 
     @classmethod
-    def of(cls, path: str, options: Options) -> Span:
-        with reading(path), open_bytes(path) as stream:
-            sample = stream.read(_limits.SAMPLE_BYTES)
-        encoding = codecs.lookup(options.encoding or encoding_of(path, sample)).name.removesuffix("-sig")
-        recoded = "\n".encode(encoding) != b"\n" or sample.count(b"\r") > 2 * sample.count(b"\n")
-        return cls(path, encoding, options.batch_bytes, recoded, options.skip or 0)
+    def of(cls, file: File, options: Options) -> Span:
+        with file.open() as stream:
+            head = stream.read(_limits.SAMPLE_BYTES)
+        encoding = _encoding(head, file, options.encoding)
+        recoded = "\n".encode(encoding) != b"\n" or head.count(b"\r") > 2 * head.count(b"\n")
+        return cls(file, options.batch_bytes, encoding, recoded, options.skip or 0)
 
     @property
     def size(self) -> int:
-        return (os.path.getsize(self.path) if self.stop is None else self.stop) - self.start
+        return (self.file.size if self.stop is None else self.stop) - self.start
 
     def chunks(self) -> Iterator[Chunk]:
-        with reading(self.path), self._open() as stream:
+        with self._open() as stream:
             lines = 0
             try:
                 while lines < self.skip_lines and _line(stream, b""):
@@ -109,7 +134,8 @@ class Span:
                     yield Chunk(self._as_utf8(data), self, lines)
                     lines += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # frees the GIL
             except _BadRecord as error:
-                raise DataError(f"{Chunk(error.before, self, lines).place(len(error.before))}: {error}") from None
+                where = Chunk(error.before, self, lines).locate(len(error.before))
+                raise DataError(f"{where}: ", *error.args) from None
 
     def head(self) -> tuple[Chunk, bool]:
         """A sample of the first records, and whether that is all of them."""
@@ -123,17 +149,17 @@ class Span:
 
     def split(self) -> list[Span]:
         """Spans of some tens of MB, where the file can be entered in the middle."""
-        if self.recoded or decompressor(self.path) or (self.quoting and self.quoting.padded):
+        if self.recoded or self.converted or self.file.compressed or (self.quoting and self.quoting.padded):
             return [self]
         size, step = self.size, _limits.PART_BYTES
-        with open(self.path, "rb") as stream:
+        with self.file.open() as stream:
             for _ in range(self.skip_lines):
                 if not stream.readline(_limits.RECORD_BYTES):
                     break
             found = {self._record_start(stream, at) for at in range(stream.tell() + step, size - step // 2, step)}
         return [
-            replace(self, start=start, stop=stop, skip_lines=0 if start else self.skip_lines)
-            for start, stop in pairwise(sorted({0, size} | found))
+            replace(self, start=start, stop=stop if stop < size else None, skip_lines=0 if start else self.skip_lines)
+            for start, stop in pairwise(sorted({0, size} | found) if size else (0, 0))
         ]
 
     def _record_start(self, stream: IO[bytes], offset: int) -> int:
@@ -156,32 +182,31 @@ class Span:
             return 0  # reported, with its row, by the part that holds it
         return stream.tell()
 
-    def _open(self) -> IO[bytes]:
-        stream = open_bytes(self.path)
-        if self.recoded:
-            stream = io.BufferedReader(_Recoder(io.TextIOWrapper(stream, self.encoding)))
-        if self.start:
-            stream.seek(self.start)
-        elif stream.peek(3).startswith(codecs.BOM_UTF8):  # type: ignore[attr-defined]
-            stream.read(3)
-        return stream
+    @contextmanager
+    def _open(self) -> Iterator[IO[bytes]]:
+        with self.file.open() as stream:
+            if self.converted:
+                stream = io.BytesIO(self.converted.data)
+            elif self.recoded:
+                stream = io.BufferedReader(_Recoder(io.TextIOWrapper(stream, self.encoding, "dimred.mark")))
+            if self.start:
+                stream.seek(self.start)
+            elif not self.converted and stream.peek(3).startswith(codecs.BOM_UTF8):  # type: ignore[attr-defined]
+                stream.read(3)
+            yield stream
 
     def _next_size(self, stream: IO[bytes]) -> int:
-        if self.stop is None:
-            return self.chunk_bytes
-        if os.fstat(stream.fileno()).st_size < self.stop or stream.tell() > self.stop:
-            raise DataError(f"{self.path} has changed since it was opened. Read it again.")
-        return min(self.chunk_bytes, self.stop - stream.tell())
+        return self.chunk_bytes if self.stop is None else max(min(self.chunk_bytes, self.stop - stream.tell()), 0)
 
     def _as_utf8(self, data: bytes) -> bytes:
-        if self.recoded or data.isascii():
+        if data.isascii():
             return data
+        encoding = "utf-8" if self.recoded else self.encoding
         try:
-            text = data.decode(self.encoding)
+            text = data.decode(encoding)
         except UnicodeDecodeError as error:
-            problem = f"this is not {self.encoding}. Pass encoding, such as 'cp1252' or 'latin-1'."
-            raise _BadRecord(problem, data[: error.start]) from None
-        return data if self.encoding == "utf-8" else text.encode()
+            raise _BadRecord(_not_in(self.encoding), data[: error.start]) from None
+        return data if encoding == "utf-8" else text.encode()
 
 
 def first_bad_line(chunk: Chunk, parses: Callable[[bytes], bool]) -> tuple[int, str]:
@@ -195,7 +220,7 @@ def first_bad_line(chunk: Chunk, parses: Callable[[bytes], bool]) -> tuple[int, 
 
 
 class _BadRecord(Exception):
-    def __init__(self, problem: str, before: bytes) -> None:
+    def __init__(self, problem: Message, before: bytes) -> None:
         super().__init__(problem)
         self.before = before
 
@@ -210,13 +235,9 @@ class _Recoder(io.RawIOBase):
         return True
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        data = self._text.read(len(buffer) // 4).encode()
+        data = self._text.read(len(buffer) // 4).encode(errors="surrogateescape")
         buffer[: len(data)] = data
         return len(data)
-
-    def close(self) -> None:
-        self._text.close()
-        super().close()
 
 
 def _line(stream: IO[bytes], before: bytes) -> bytes:
@@ -237,11 +258,8 @@ def _whole_records(stream: IO[bytes], size: int, quoting: Quoting | None) -> byt
     while (opened := quoting.unclosed(data, opened)) >= 0:
         rest = b"" if quoting.closes(data, opened + 1) else _rest_of_cell(stream, quoting)
         if not rest:
-            problem = (
-                "a quote opens a cell and does not close it. The file is truncated, or its quotes "
-                "are plain text: for that, pass quote=''."
-            )
-            raise _BadRecord(problem, data[:opened])
+            problem = "a quote opens a cell and does not close it. The file is truncated, or its quotes are plain text"
+            raise _BadRecord((problem, ": for that, pass ", Option("quote", ""), "."), data[:opened])
         data += quoting.unpadded(rest)
     return data
 

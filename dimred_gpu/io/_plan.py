@@ -6,16 +6,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from .._data.dataset import Part
+from .._errors import Message
+from .._text.bag_of_words import BagOfWords
+from ._files import File
 
 
 @dataclass(frozen=True)
 class Plan:
     parts: Sequence[Part]
-    files: Sequence[str]
-    columns: Sequence[str] | None = None
+    files: Sequence[File]
+    columns: Sequence[str] | range | None = None
     """None for text."""
     sparse: bool = False
     absent_is_zero: bool = False
-    roles: dict[str, str] = field(default_factory=dict)
-    notices: Sequence[str] = ()
+    roles: dict[str, str | list[str]] = field(default_factory=dict)
+    notices: Sequence[Message] = ()
     single: bool = False
+    vectorizer: BagOfWords | None = None

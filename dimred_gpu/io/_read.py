@@ -2,93 +2,117 @@
 
 from __future__ import annotations
 
-import copy
 import hashlib
 import os
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._errors import Notice, ParameterError
+from .._errors import Notice, Option, ParameterError
 from .._memory import parse_size
 from .._text.bag_of_words import BagOfWords
 from . import _limits
-from ._csv_dialect import open_csv
-from ._files import find, format_of, reading
-from ._folders import plan_folders
-from ._jsonl import open_jsonl
-from ._matrix import plan_matrices
-from ._numpy import open_npy, open_npz
-from ._options import Options, column_name, column_names
-from ._parquet import open_parquet
+from ._files import File, PathName, find_files, reading
+from ._formats import BY_NAME, TABLE, format_of, imported
+from ._options import Options, column_name, column_names, missing_marks
 from ._plan import Plan
-from ._svmlight import plan_svmlight
-from ._table_plan import plan_tables
-from ._triples import open_mtx, open_uci
 
-Column = str | int
-Path = str | os.PathLike[str]
+if TYPE_CHECKING:
+    from narwhals.typing import IntoDataFrame
 
-_TABLES = {"csv": open_csv, "tsv": partial(open_csv, tabs=True), "jsonl": open_jsonl, "parquet": open_parquet}
-_MATRICES = {"npy": open_npy, "npz": open_npz, "mtx": open_mtx, "uci": open_uci}
+ColumnName: TypeAlias = str | int
+_MOST_NOTICES = 8
 
 
 def read(
-    paths: Path | Iterable[Path],
+    paths: PathName | Iterable[PathName] | IntoDataFrame,
     *,
-    label: Column | Path | None = None,
-    text: Column | None = None,
-    columns: Column | Iterable[Column] | None = None,
+    label: ColumnName | Iterable[ColumnName] | PathName | None = None,
+    text: ColumnName | None = None,
+    columns: ColumnName | Iterable[ColumnName] | None = None,
+    exclude: ColumnName | Iterable[ColumnName] | None = None,
+    categorical: ColumnName | Iterable[ColumnName] | None = None,
     vectorizer: BagOfWords | None = None,
-    keep: Column | Iterable[Column] | None = None,
+    keep: ColumnName | Iterable[ColumnName] | None = None,
+    groups: ColumnName | None = None,
+    shuffle: bool = False,
     missing: Literal["drop", "mean", "error"] = "drop",
+    na_values: str | float | Iterable[str | float] | None = None,
     label_type: Literal["number", "text"] | None = None,
     format: str | None = None,
+    sheet: str | int | None = None,
     sep: str | None = None,
     decimal: str | None = None,
     quote: str | None = None,
     encoding: str | None = None,
     skip: int | None = None,
     header: bool | None = None,
+    header_rows: int | None = None,
+    footer: int | None = None,
     transpose: bool = False,
     max_memory: int | str | None = None,
 ) -> Dataset:
-    """Open files as blocks of rows with named columns, which are parsed when they are used.
+    """Open files, or a data frame, as blocks of rows with named columns, which are parsed when they are used.
 
-    A column is a name or, in a file with no header, a position from 1.
+    A column is a name or, in a file with no header, a position from 1. Where several can be given, a range such as
+    "first:last" or "3-7", or a pattern such as "nm*", stands for all that it covers.
 
     Parameters
     ----------
-    paths : path or iterable of paths
-        Files, patterns or folders. Files may be compressed with gzip, bzip2 or xz.
-    label : column or path, optional
-        The classes or the target. For a matrix, an array of the npz or a file with one label a line.
+    paths : path, iterable of paths, or data frame
+        Files, patterns, folders or URLs, plain or compressed; "-" for standard input.
+    label : column, columns or path, optional
+        The classes, or one or more targets. For a matrix, an array of the npz or a file with one label a line.
     text : column, optional
         Documents, whose words become the features.
-    columns : iterable of columns, optional
-        The features, in order. By default every column of numbers that is not the label or kept.
+    columns : columns, optional
+        The features, in order. By default the only column of vectors, or else every column of numbers that is no
+        identifier and has no other use.
+    exclude : columns, optional
+        Columns that are not features.
+    categorical : columns or "all", optional
+        Columns that give a feature for each of their values, named like "make=audi". "all" takes those of text.
     vectorizer : BagOfWords, optional
         How to count the words of `text`.
-    keep : iterable of columns, optional
-        Columns that travel with the rows, unchanged.
+    keep : columns, optional
+        Columns that travel with the rows, unchanged. "file" is the name of each row's file.
+    groups : column, optional
+        Rows that share a value here stay in one fold of a cross-validation.
+    shuffle : bool, default=False
+        Whether cross-validation deals the rows into folds at random, not in order.
     missing : {"drop", "mean", "error"}, default="drop"
         Whether a fit leaves out a row with a missing cell, fills in the column's mean, or stops.
+    na_values : str, number or iterable of them, optional
+        More marks for a missing cell, such as ".." or -200.
     label_type : {"number", "text"}, optional
         Overrules what the first rows suggest.
     format : str, optional
         One of `FORMATS`. By default it is told from the file's name and first bytes.
-    sep, decimal, quote, encoding, skip, header : optional
-        Overrule what was found: the separator, the decimal mark, the quote ("" for none), the
-        encoding, the number of lines above the table, and whether its first row holds names.
+    sheet : str or int, optional
+        The name of a workbook's sheet, or its position from 1. By default the first that holds a table.
+    sep, decimal, quote : str, optional
+        Overrule the separator, decimal mark and quote ("" for none) that were found.
+    encoding : str, optional
+        For text that is not UTF-8 and has no byte-order mark, such as "cp1252".
+    skip, footer : int, optional
+        Overrule the number of lines that were found above and below the table.
+    header : bool, optional
+        Overrules whether the table's first row holds names.
+    header_rows : int, optional
+        The height of a header that has units or descriptions under its names.
     transpose : bool, default=False
         Whether the observations are the file's columns.
     max_memory : int or str, optional
         Bytes, or a size such as "1GB". Reading a batch takes about a third of it at most.
+
+    Returns
+    -------
+    Dataset
+        Every estimator takes it in place of X and y.
 
     Raises
     ------
@@ -96,91 +120,98 @@ def read(
         For a missing file, an unknown column or an invalid option.
     DataError
         For a file that cannot be read as it is, here or when its bad part is reached.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from dimred_gpu.io import read
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "cars.csv")
+    ...     _ = path.write_text("make;weight;price\\naudi;1,2;30\\nfiat;0,9;12\\n")
+    ...     cars = read(path, label="price", categorical="make")
+    ...     ((X, y),) = cars
+    >>> cars.get_feature_names_out().tolist()
+    ['make=audi', 'make=fiat', 'weight']
+    >>> X.tolist(), y.tolist()
+    ([[1.0, 0.0, 1.2], [0.0, 1.0, 0.9]], [30, 12])
     """
-    label = os.fspath(label) if isinstance(label, os.PathLike) else label
     options = Options(
-        label=None if label is None else column_name(label, "label"),
+        labels=column_names(os.fspath(label) if isinstance(label, os.PathLike) else label, "label"),
         text=None if text is None else column_name(text, "text"),
+        groups=None if groups is None else column_name(groups, "groups"),
         columns=None if columns is None else column_names(columns, "columns"),
-        keep=() if keep is None else column_names(keep, "keep"),
+        exclude=column_names(exclude, "exclude"),
+        categorical=column_names(categorical, "categorical"),
+        keep=column_names(keep, "keep"),
         vectorizer=vectorizer,
         missing=missing,
+        na_values=missing_marks(na_values),
         label_type=label_type,
+        shuffle=shuffle,
         format=format,
+        sheet=None if sheet is None else str(sheet),
         sep="\t" if sep in ("\\t", "tab") else sep,
         decimal=decimal,
         quote=quote,
         encoding=encoding,
         skip=skip,
         header=header,
+        header_rows=header_rows,
+        footer=footer,
         transpose=transpose,
         max_memory=parse_size(max_memory),
     )
-    files = find(paths)
-    formats = [format or format_of(file) for file in files]
-    is_text = text is not None or "folders" in formats
-    if is_text:
-        options = replace(options, vectorizer=_vectorizer(options))
-    elif vectorizer is not None:
-        raise ParameterError("vectorizer needs text, the name of the column that holds the documents.")
-
-    plan = _plan(files, formats, options)
+    if hasattr(paths, "columns"):
+        plan = imported(TABLE)([imported("_tables.frames.open_frame")(paths, options)], options)
+    else:
+        plan = _plan(find_files(paths), options)
     if plan.notices:
-        more = f" ({len(plan.notices) - 8} more like this.)" if len(plan.notices) > 8 else ""
-        warnings.warn(" ".join(plan.notices[-8:]) + more, Notice, stacklevel=2)
-    names = None if plan.columns is None else np.array(plan.columns, dtype=object)
-    if options.vectorizer is not None and options.vectorizer.__sklearn_is_fitted__():
-        names = options.vectorizer.get_feature_names_out()
-    every_file = tuple(dict.fromkeys(plan.files))
-    return Dataset(
-        parts=tuple(plan.parts),
-        columns=names,
-        sparse=plan.sparse or is_text,
-        single=plan.single,
-        absent_is_zero=plan.absent_is_zero or is_text,
-        vectorizer=options.vectorizer,
-        roles=plan.roles,
-        missing=missing,
-        readers=options.readers,
-        files=every_file,
-        fingerprint=_fingerprint(every_file, options, names),
-    )
+        more = len(plan.notices) - _MOST_NOTICES
+        parts = [part for notice in plan.notices[-_MOST_NOTICES:] for part in (" ", notice)][1:]
+        warnings.warn(Notice(*parts, f" ({more} more like this.)" if more > 0 else ""), stacklevel=2)
+    return _dataset(plan, options)
 
 
-def _vectorizer(options: Options) -> BagOfWords:
-    """A copy, so that fitting the caller's own later does not change this dataset."""
-    vectorizer = BagOfWords() if options.vectorizer is None else copy.copy(options.vectorizer)
-    return vectorizer if options.columns is None else vectorizer.fitted_to(options.columns)
+def _plan(files: Sequence[File], options: Options) -> Plan:
+    formats = [format_of(file) if options.format is None else BY_NAME[options.format] for file in files]
+    if len({format.planner for format in formats}) > 1:
+        examples = {format.name: file.plain_name for file, format in zip(files, formats, strict=True)}
+        found = ", ".join(f"{name} ({format})" for format, name in examples.items())
+        raise ParameterError(
+            f"These cannot be read together: {found}. Narrow the pattern, or pass ", Option("format"), "."
+        )
 
-
-def _plan(files: Sequence[str], formats: Sequence[str], options: Options) -> Plan:
-    def opened(openers: dict[str, Callable[..., Any]]) -> Iterable[Any]:
+    def opened() -> Iterator[object]:
         for file, format in zip(files, formats, strict=True):
             with reading(file):
-                yield openers[format](file, options)
+                found = imported(format.reader)(file, options)
+            yield found
 
-    kinds = set(formats)
+    # One at a time, since each table comes with a sample.
     with reading(files[0] if len(files) == 1 else f"One of {len(files)} files"):
-        if kinds <= _TABLES.keys():
-            return plan_tables(opened(_TABLES), options)  # type: ignore[arg-type]
-        if kinds <= _MATRICES.keys():
-            return plan_matrices(list(opened(_MATRICES)), options)  # type: ignore[arg-type]
-        if kinds == {"svmlight"}:
-            return plan_svmlight(files, options)
-        if kinds == {"folders"}:
-            return plan_folders(files, options)
-    examples = {format: os.path.basename(file) for file, format in zip(files, formats, strict=True)}
-    found = ", ".join(f"{name} ({format})" for format, name in examples.items())
-    raise ParameterError(f"These cannot be read together: {found}. Narrow the pattern, or pass format.")
+        return imported(formats[0].planner)(opened() if formats[0].planner == TABLE else list(opened()), options)
 
 
-def _fingerprint(files: Sequence[str], options: Options, columns: np.ndarray | None) -> str:
-    """What is found in a file follows from its bytes, so the options as given are enough."""
-    stamps = [(file, (status := os.stat(file)).st_size, status.st_mtime_ns) for file in files]
-    counting = None
-    if (vectorizer := options.vectorizer) is not None:
-        stop_words = sorted(vectorizer.get_stop_words() or ())
-        counting = {**vectorizer.get_params(), "vocabulary": None, "stop_words": stop_words}
+def _dataset(plan: Plan, options: Options) -> Dataset:
+    vectorizer, columns = plan.vectorizer, plan.columns
+    if vectorizer is not None and vectorizer.__sklearn_is_fitted__():
+        columns = vectorizer.get_feature_names_out().tolist()
+    files = list(dict.fromkeys(plan.files))
+    # What is found in a file follows from its bytes, so the options as given are enough.
+    stamps = [(file.name, file.size, file.stamp) for file in files]
     settings = replace(options, vectorizer=None, max_memory=None), options.batch_bytes, _limits.PART_BYTES
-    names = None if columns is None else columns.tolist()
-    return hashlib.sha256(ascii((stamps, settings, counting, names)).encode()).hexdigest()
+    counting = vectorizer and (vectorizer.splitting(), vectorizer.min_df, vectorizer.max_df, vectorizer.max_features)
+    return Dataset(
+        parts=tuple(plan.parts),
+        columns=columns if columns is None or isinstance(columns, range) else np.array(columns, dtype=object),
+        sparse=plan.sparse or vectorizer is not None,
+        single=plan.single,
+        absent_is_zero=plan.absent_is_zero or vectorizer is not None,
+        vectorizer=vectorizer,
+        roles=plan.roles,
+        missing=options.missing,
+        shuffle=options.shuffle,
+        readers=options.readers,
+        files=tuple(file.name for file in files if file.path),
+        fingerprint=hashlib.sha256(ascii((stamps, settings, counting, columns)).encode()).hexdigest(),
+    )

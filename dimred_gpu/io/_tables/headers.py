@@ -1,0 +1,143 @@
+"""Titles and headers above a delimited table."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise, takewhile
+
+from ..._errors import DataError, Option
+from .._files import File
+from .._names import folded, numbered
+from .._options import Options
+from .records import Record, is_number, is_word, value_of
+
+
+def asked_columns(options: Options) -> list[str]:
+    """The columns that the options name, less what is no name in the file."""
+    features = () if options.text else (*(options.columns or ()), *options.exclude, *options.categorical)
+    names = [*options.labels, options.text, options.groups, *options.keep, *features]
+    return [name for name in names if name not in (None, "file", "all")]  # type: ignore[misc]
+
+
+def is_wordy(row: Record) -> bool:
+    return not any(map(is_number, row))
+
+
+def count_titles(rows: list[Record], lines: list[range], options: Options) -> int:
+    """The first rows that fill at most half of the table, unless they could be incomplete data."""
+    width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
+    filled = max(sum(map(bool, row)) for row in rows if len(row) == width)
+    if names := {folded(name) for name in asked_columns(options) if not name.isdecimal()}:
+        for top, row in enumerate(rows):
+            if len(row) >= width - 1 and names <= set(map(folded, row)):
+                return top
+    full = (top for top, row in enumerate(rows) if len(row) >= width - 1 and 2 * sum(map(bool, row)) > filled)
+    top = max(next(full, 0), len(list(takewhile(lambda row: row[0].startswith("#") and len(row) != width, rows[:-1]))))
+    if not top:
+        return 0
+    above_header = not all(map(is_wordy, rows[top:])) and is_wordy(rows[top])
+    lone_words = all(is_word(next(filter(None, title), "")) for title in rows[:top])
+    lone_words &= all(title[0].startswith("#") or not any(title[1:]) for title in rows[:top])
+    set_apart = lines[top].start > lines[top - 1].stop or len(rows[top - 1]) < width - 1
+    return top if above_header or (lone_words and set_apart) or _numbers_are_names(rows[top:]) else 0
+
+
+def has_header(file: File, rows: list[Record], options: Options) -> bool:
+    if options.header is not None or options.header_rows:
+        return options.header is not False
+    first, body, asked = rows[0], _body(rows), asked_columns(options)
+    if not all(_is_position(name, len(first)) for name in asked):
+        return True
+    if not body:
+        return not asked and sum(map(is_word, first)) > sum(map(is_number, first))
+    if _numeric_columns(body):
+        verdict = _numbers_are_names(rows)
+    else:
+        verdict = None if _stands_out(first, body, options) else not asked
+    if verdict is None:
+        choice = ("Pass ", Option("header", True), " or ", Option("header", False), ".")
+        raise DataError(f"{file}: the first row, {first!r:.60}, may be names or data. ", choice)
+    return verdict
+
+
+def count_descriptions(rows: list[Record]) -> int:
+    """Rows of units or questions right under the header: words, where the rest of the table has numbers."""
+    count = len(list(takewhile(is_wordy, rows[1:])))
+    numeric = _numeric_columns(_body([rows[0], *rows[1 + count :]]))
+    described = (row for row in _body(rows[: 1 + count]) if any(is_word(row[position]) for position in numeric))
+    return count if count <= 10 and any(described) else 0
+
+
+def _is_position(name: str, width: int) -> bool:
+    return all(end.isdecimal() and 1 <= int(end) <= width for end in re.split("[-:]", name, maxsplit=1) if end)
+
+
+def _body(rows: list[Record]) -> list[Record]:
+    return [row for row in rows[1:] if len(row) == len(rows[0])]
+
+
+def _numeric_columns(body: list[Record]) -> list[int]:
+    columns = enumerate(zip(*body, strict=True))
+    return [position for position, cells in columns if sum(map(is_number, cells)) > sum(map(is_word, cells))]
+
+
+def _numbers_are_names(rows: list[Record]) -> bool | None:
+    """Whether the first row names the columns of numbers under it, even with numbers; None if it may."""
+    first, body = rows[0], _body(rows)
+    numeric = _numeric_columns(body)
+    words = sum(is_word(first[position]) for position in numeric)
+    numeric = [position for position in numeric if is_number(first[position])]
+    if words and words >= len(numeric):
+        return True
+    if len(numeric) < 2:
+        return False
+    cells = [first[position] for position in numeric]
+    values = [value_of(cell) for cell in cells]
+    under = [[value_of(row[position]) for position in numeric if is_number(row[position])] for row in body]
+    ordered = _is_ordered(values)
+    even = ordered and len({round(after - before, 6) for before, after in pairwise(values)}) == 1
+    far = sum(_is_far(value, [row[position] for row in body]) for position, value in zip(numeric, values, strict=True))
+    fractions = sum(value % 1 != 0 for row in under for value in row) > 0.5 * sum(map(len, under))
+    whole_over_fractions = fractions and all(map(str.isdecimal, cells))
+
+    is_unlike_data = 2 * sum(map(_is_ordered, under)) <= len(under) or len(under) < 3
+    is_sequence = ordered and is_unlike_data and len(values) >= (5 if even else 8)
+    if cells == numbered(len(cells), 0) and (is_sequence or whole_over_fractions or not first[0]):
+        return True  # as pandas names columns
+    signs = [
+        words > 0,
+        is_sequence,
+        far >= 0.8 * len(values) and (even or (len(set(values)) == len(values) >= 3 and (ordered or len(body) >= 5))),
+        whole_over_fractions and (ordered or len(set(values)) == len(values) >= 5) and len(values) >= 3,
+        ordered and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells) and (even or is_unlike_data),
+    ]
+    if sum(signs) >= 2 and (words or (ordered and len(values) >= 3)):
+        return True
+    return None if any(signs) else False
+
+
+def _is_ordered(values: Sequence[float]) -> bool:
+    steps = [after - before for before, after in pairwise(values)]
+    return all(step > 0 for step in steps) or all(step < 0 for step in steps)
+
+
+def _is_far(value: float, column: list[str]) -> bool:
+    """Whether a number lies well outside the range of its column, as a year above counts does."""
+    values = [value_of(cell) for cell in column if is_number(cell)]
+    low, high = min(values), max(values)
+    return len(values) >= 3 and not low - 3 * (high - low) <= value <= high + 3 * (high - low)
+
+
+def _stands_out(first: Record, body: list[Record], options: Options) -> bool:
+    """In a table of words only: whether the first row's label never recurs, or its text is unlike the rest."""
+    asked = (options.labels[0] if options.labels else "", options.text or "")
+    label, text = (int(name) - 1 if name.isdecimal() else None for name in asked)
+    if label is not None:
+        classes = Counter(row[label] for row in body)
+        if first[label] in classes:
+            return False
+        if len(body) >= 20 and min(classes.values()) >= 5:
+            return True
+    return text is not None and " " not in first[text] and 2 * sum(" " in row[text] for row in body) > len(body)
