@@ -46,9 +46,9 @@ def matrix_of(vectors: pa.Array | pa.ChunkedArray, width: int, locate: Callable[
         raise DataError(
             f"{locate(row)}: the vector has {lengths[row]:,} entries, not {width:,}. Mend it or make it null."
         )
-    entries = pc.list_flatten(_as_lists(vectors))
-    if isinstance(entries, pa.ChunkedArray):
-        entries = entries.chunk(0) if entries.num_chunks == 1 else entries.combine_chunks()
+    if isinstance(lists := _as_lists(vectors), pa.ChunkedArray):
+        lists = lists.chunk(0) if lists.num_chunks == 1 else lists.combine_chunks()
+    entries = lists.flatten()
     if pa.types.is_fixed_size_binary(entries.type):  # bfloat16 is the upper half of a float32
         halves = entries.view(pa.uint16()).fill_null(0x7FC0).to_numpy()
         values = (halves.astype(np.uint32) << 16).view(np.float32)

@@ -54,7 +54,6 @@ _TABLE_OF_FORMATS = (
            Writer("_writers.tables.write_parquet"), signature=rb"PAR1[\x00-\x1f]"),
     Format("arrow", (".arrow", ".feather", ".ipc", ".arrows"), TABLE, "_tables.arrow.open_arrow",
            signature=rb"ARROW1\0"),
-    Format("excel", (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), TABLE, "_tables.excel.open_excel"),
     Format("svmlight", (".svm", ".svmlight", ".libsvm"), SVMLIGHT, "_svmlight.open_svmlight",
            Writer("_writers.svmlight.write_svmlight", keeps=False, is_text=True), first_line=_SVMLIGHT_LINE),
     Format("mtx", (".mtx",), MATRIX, "_triples.open_mtx", signature=rb"(?i)" + _BOM + rb"%%MatrixMarket"),
@@ -62,6 +61,8 @@ _TABLE_OF_FORMATS = (
     Format("npy", (".npy",), MATRIX, "_numpy.open_npy",
            Writer("_writers.arrays.write_npy", keeps=False), signature=rb"\x93NUMPY"),
     Format("npz", (".npz",), MATRIX, "_numpy.open_npz", Writer("_writers.arrays.write_npz"), signature=rb"PK\x03\x04"),
+    Format("excel", (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), TABLE, "_tables.excel.open_excel",
+           signature=rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
     Format("folders", (), TABLE, "_folders.open_folders"),
 )  # fmt: skip
 BY_NAME = {format.name: format for format in _TABLE_OF_FORMATS}

@@ -83,7 +83,8 @@ class Evidence:
 
     def add_strings(self, cells: Column) -> None:
         first = as_text(cells.slice(0, _limits.SAMPLE_ROWS))
-        self.has_strings, self.steps = True, self.steps + len(first) - 1
+        self.has_strings |= not pc.all(pc.match_substring_regex(first, r"(?s)^(\{.*\}|\[.*\])$")).as_py()  # not JSON
+        self.steps += len(first) - 1
         self.never_repeats &= pc.count_distinct(first).as_py() == len(first)
 
 

@@ -48,7 +48,8 @@ def _workbook(file: File) -> Iterator[CalamineWorkbook]:
         try:
             yield CalamineWorkbook.from_filelike(stream)
         except CalamineError as error:
-            raise DataError(f"{file} is truncated, protected or not a workbook: {error!s:.300}") from error
+            problem = f"{file} is truncated, protected or not a workbook ({error!s:.300}). If it is text, pass "
+            raise DataError(problem, Option("format", "csv"), ".") from error
 
 
 def _likeliest_first(book: CalamineWorkbook) -> list[str]:

@@ -25,15 +25,12 @@ def open_frame(frame: IntoDataFrame, options: Options) -> TableFile:
         raise ParameterError(f"A {type(frame).__name__} is not a data frame in memory. Compute it, or name its files.")
     index: list[str] = []
     if nw.dependencies.is_pandas_dataframe(frame):
-        levels = frame.index.to_frame(index=False, allow_duplicates=True)
-        is_default = frame.index.names == [None] and frame.index.dtype.kind in "iu"
-        labels = [
-            *frame.columns,
-            *(["index" if name is None else name for name in frame.index.names] * (not is_default)),
-        ]
-        series = [column for _, column in (*frame.items(), *([] if is_default else levels.items()))]
-        names = made_distinct(list(map(str, labels)))
-        columns = [_column(nw.from_native(column, series_only=True)) for column in series]
+        labelled = list(frame.items())
+        if frame.index.names != [None] or frame.index.dtype.kind not in "iu":  # more than row numbers
+            levels = map(frame.index.get_level_values, range(frame.index.nlevels))
+            labelled += [(level.name or "index", level.to_series()) for level in levels]
+        names = made_distinct([str(label) for label, _ in labelled])
+        columns = [_column(nw.from_native(series, series_only=True)) for _, series in labelled]
         index = names[frame.shape[1] :]
     else:
         eager = nw.from_native(frame, eager_only=True)

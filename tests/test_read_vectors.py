@@ -1,0 +1,110 @@
+"""Columns of vectors."""
+
+import gzip
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from test_read_support import batches_of, load, small_pieces, write  # noqa: F401
+
+from dimred_gpu._errors import DataError, Notice, ParameterError
+from dimred_gpu.io import read
+
+X = np.random.default_rng(0).normal(size=(120, 5)).astype(np.float16)  # so that every type holds it exactly
+
+
+def save(table, path):
+    if path.suffix == ".parquet":
+        pq.write_table(table, path, row_group_size=50)
+    elif path.suffix == ".jsonl":
+        write(path, "\n".join(map(json.dumps, table.to_pylist())))
+    else:
+        with (pa.ipc.new_file if "file" in path.name else pa.ipc.new_stream)(str(path), table.schema) as writer:
+            writer.write_table(table, max_chunksize=None if "file" in path.name else 3)
+        if path.suffix == ".gz":
+            write(path, gzip.compress(path.read_bytes()))
+    return path
+
+
+def as_lists(matrix):
+    return pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
+
+
+@pytest.mark.usefixtures("small_pieces")
+@pytest.mark.parametrize("name", ["t.parquet", "file.arrow", "stream.arrow", "file.arrow.gz", "t.jsonl"])
+@pytest.mark.parametrize(
+    "kind", [pa.list_(pa.float16(), 5), pa.list_(pa.float32(), 5), pa.list_(pa.float32()), pa.large_list(pa.float64())]
+)
+def test_the_only_column_of_vectors_is_the_features(tmp_path, name, kind):
+    table = pa.table({"likes": np.arange(120) * 3 % 7, "e": as_lists(X).cast(kind)})
+    with pytest.warns(Notice, match="vectors are the features: 'likes'"):
+        dataset = read(save(table, tmp_path / name))
+    assert (dataset.columns.tolist(), dataset.roles) == ([f"e[{at}]" for at in range(5)], {"vector": "e"})
+    dtype = np.float64 if kind.value_type == pa.float64() or "json" in name else np.float32
+    batches = batches_of(dataset)
+    assert len(batches) > 2
+    np.testing.assert_array_equal(np.vstack([batch.X for batch in batches]), X.astype(dtype), strict=True)
+
+
+@pytest.mark.usefixtures("small_pieces")
+@pytest.mark.parametrize("name", ["t.parquet", "file.arrow", "t.jsonl"])
+def test_null_and_wrong_vectors(tmp_path, name):
+    def with_row(row, vector):
+        vectors = X.tolist()
+        vectors[row] = vector
+        return save(pa.table({"e": vectors}), tmp_path / name)
+
+    for row in (0, 101):
+        assert np.isnan(load(with_row(row, None)).X).all(axis=1).nonzero()[0].tolist() == [row]
+        with pytest.raises(DataError, match=f"row {row + 1}, column 'e': the vector has 2 entries, not 5"):
+            load(with_row(row, [0.5, 1.5]))
+    assert np.isnan(load(with_row(7, [1, 2, None, 4, 5])).X).sum() == 1
+    with pytest.raises(DataError, match="row 102, column 'e': the value is missing"):
+        load(with_row(101, None), missing="error")
+    with pytest.raises(DataError, match="row 102, column 'e': the vector holds an infinity"):
+        load(with_row(101, [np.inf] * 5))
+
+
+def test_null_vectors_of_a_fixed_size(tmp_path):
+    frame = pl.DataFrame({"e": [[1.0, 2.0], None, [3.0, 4.0]]}, {"e": pl.Array(pl.Float32, 2)})
+    frame.write_parquet(tmp_path / "t.parquet")
+    frame.write_ipc(tmp_path / "t.arrow")
+    for source in (frame, tmp_path / "t.parquet", tmp_path / "t.arrow"):
+        np.testing.assert_array_equal(load(source).X, [[1, 2], [np.nan] * 2, [3, 4]])
+
+
+def test_a_json_vector_that_is_no_list_of_numbers(tmp_path):
+    with pytest.raises(DataError, match=r"row 3, column 'e': \[1, 'x'\] is not a list of numbers"):
+        load(write(tmp_path / "t.jsonl", '{"e": [1, 2.5]}\n{"e": [2, 1]}\n{"e": [1, "x"]}\n'))
+
+
+def test_vectors_of_other_types(tmp_path):
+    exact = np.float32([[1.5, -2.0], [0.15625, 2.0**100]])
+    halves = pa.array((exact.view(np.uint32) >> 16).astype(np.uint16).ravel()).view(pa.binary(2))
+    entry = pa.field("item", pa.binary(2), metadata={"ARROW:extension:name": "lance.bfloat16"})
+    for vectors, expected in (
+        (pa.FixedSizeListArray.from_arrays(halves, type=pa.list_(entry, 2)), exact),
+        (pa.FixedShapeTensorArray.from_numpy_ndarray(exact), exact),
+        (as_lists(np.int8([[1, -128], [127, 0]])), np.float32([[1, -128], [127, 0]])),
+    ):
+        path = save(pa.table({"e": vectors}), tmp_path / "file.arrow")
+        np.testing.assert_array_equal(load(path).X, expected, strict=True)
+
+
+def test_arrow_vectors_are_not_copied():
+    values = X.astype(np.float32)
+    (batch,) = read(pa.table({"e": as_lists(values)})).batches()
+    assert np.shares_memory(batch.X, values)
+
+
+def test_several_columns_of_vectors():
+    frame = pd.DataFrame({"e": list(X[:2, :2]), "a": [7.5, 8.5], "f": [[1, 2], [3, 4]], "tokens": [[1], [2, 3, 4]]})
+    with pytest.raises(ParameterError, match=r"several columns of vectors: 'e', 'f'.*columns='e'"):
+        read(frame)
+    table = load(frame, columns=["f", "a", "e"])
+    assert table.columns == ["f[0]", "f[1]", "a", "e[0]", "e[1]"]
+    np.testing.assert_array_equal(table.X, np.column_stack([[1, 3], [2, 4], [7.5, 8.5], X[:2, :2]]))
