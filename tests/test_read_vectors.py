@@ -96,9 +96,9 @@ def test_vectors_of_other_types(tmp_path):
 
 
 def test_arrow_vectors_are_not_copied():
-    values = X.astype(np.float32)
-    (batch,) = read(pa.table({"e": as_lists(values)})).batches()
-    assert np.shares_memory(batch.X, values)
+    vectors = as_lists(X.astype(np.float32))
+    (batch,) = read(pa.table({"e": vectors})).batches()
+    assert np.shares_memory(batch.X, vectors.values.to_numpy())
 
 
 def test_several_columns_of_vectors():

@@ -12,7 +12,6 @@ import scipy.sparse
 from .._backend import Matrix
 from .._settings import Settings
 from .batches import Batch, Parts
-from .batches import Part as Part
 from .holding import batches_of
 from .parts import PartSource
 

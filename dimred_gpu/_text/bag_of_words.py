@@ -248,9 +248,6 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
             placed += [(rows, places) for rows in share.blocks]
         return csr_array(*self._finished(placed, self._width() if words is None else len(words))), words
 
-    def count_block(self, texts: Any) -> tuple[csr_array, Vocabulary | None]:
-        return self.count_texts(texts.to_arrow())
-
     def weighted(self, counts: csr_array) -> csr_array:
         """Plain counts, in this fitted vectorizer's columns, as `transform` would give them."""
         return self._weighted(CountRows.of(counts)).matrix(counts.shape[1]) if self.tfidf else counts

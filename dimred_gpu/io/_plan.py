@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from .._data.dataset import Part
+from .._data.batches import Part
 from .._errors import Message
 from .._text.bag_of_words import BagOfWords
 from ._files import File

@@ -161,7 +161,7 @@ def read(
         transpose=transpose,
         max_memory=parse_size(max_memory),
     )
-    if hasattr(paths, "columns"):
+    if hasattr(type(paths), "columns"):
         plan = imported(TABLE)([imported("_tables.frames.open_frame")(paths, options)], options)
     else:
         plan = _plan(find_files(paths), options)

@@ -63,7 +63,11 @@ def _open(span: Span, sep: str, options: Options) -> TableFile:
     notices: list[Message] = [f"Skipped the lines above row {lines[top].start + 1} of {file} as a title."] * bool(top)
     rows, lines = rows[top:], lines[top:]
     _limits.check(file, len(rows[0]), _limits.TABLE_COLUMNS, "columns")
-    if {len(row) for row in rows[1:] if len(row) > 1} == {len(rows[0]) + 1} and len(rows[0]) > 1 and headers.is_wordy(rows[0]):
+    if (
+        {len(row) for row in rows[1:] if len(row) > 1} == {len(rows[0]) + 1}
+        and len(rows[0]) > 1
+        and headers.is_wordy(rows[0])
+    ):
         # R leaves the corner cell out, and some programs end each row with a separator.
         rows[0].insert(0 if any(row[-1] for row in rows[1:]) else len(rows[0]), "")
 

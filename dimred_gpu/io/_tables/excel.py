@@ -55,7 +55,8 @@ def _workbook(file: File) -> Iterator[CalamineWorkbook]:
 def _likeliest_first(book: CalamineWorkbook) -> list[str]:
     """The visible sheets that hold anything. A single row or column is more likely a note than the table."""
     visible = (sheet.name for sheet in book.sheets_metadata if str(sheet.visible).endswith(".Visible"))
-    sides = {sheet.name: min(sheet.height, sheet.width) for sheet in map(book.get_sheet_by_name, visible)}
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in visible)
+    sides = {sheet.name: min(sheet.height, sheet.width) for sheet in sheets}
     return sorted(filter(sides.get, sides), key=lambda name: sides[name] == 1)
 
 
@@ -68,7 +69,7 @@ def _named(file: File, names: list[str], asked: str) -> str:
 
 def _as_text(file: File, name: str) -> bytes:
     with _workbook(file) as book:
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         text = io.StringIO()
         text.write("\n" * (sheet.start or (0, 0))[0])  # so that messages give the sheet's own row numbers
         csv.writer(text).writerows(map(_written, row) for row in sheet.to_python())

@@ -8,11 +8,10 @@ from functools import partial
 from itertools import islice
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 
 from ..._data import vectors
-from ..._data.dataset import Batch
+from ..._data.batches import Batch
 from ..._errors import DataError, Message, Option
 from ..._text.bag_of_words import BagOfWords
 from .._cells import Locate, Notation, as_text, check_numbers, missing_cell, parse, stacked_by_type
@@ -107,7 +106,7 @@ class TablePart:
     def _batch(self, cells: Cells) -> Batch:
         uses, table = self.uses, cells.table
         if uses.text is not None and uses.vectorizer is not None:
-            X, words = uses.vectorizer.count_block(pl.Series(as_text(table[uses.text])))
+            X, words = uses.vectorizer.count_texts(as_text(table[uses.text]))
         else:
             X, words = self._features(cells), None
             self._check_still_empty(cells)
