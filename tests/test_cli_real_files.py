@@ -115,5 +115,6 @@ def test_reuters(data_dir, tmp_path):
     [("sms/SMSSpamCollection", 1, 2, 5574), ("files/spam_latin1.csv", "v1", "v2", 5572)],
 )
 def test_messages(data_dir, name, label, text, n_rows):
-    result = facts("select", data_dir / name, "--label", label, "--text", text)
+    flags = ("--encoding", "cp1252") * ("latin1" in name)
+    result = facts("select", data_dir / name, "--label", label, "--text", text, *flags)
     assert (result["n_samples"], result["classes"]) == (n_rows, ["ham", "spam"])
