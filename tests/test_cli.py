@@ -13,9 +13,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
+from sklearn.dummy import DummyRegressor
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression
-from sklearn.metrics import mutual_info_score
+from sklearn.metrics import mutual_info_score, r2_score, root_mean_squared_error
+from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from test_cli_support import COMMAND, REVIEWS, WORDS, facts, measurements, refusal, run, saved
 
@@ -113,12 +115,33 @@ def test_pca_of_text():
 
 def test_target_is_cross_validated(table):
     X, y = measurements()[list("abcd")], measurements().price
-    folds = [np.arange(200) % 4 == fold for fold in range(4)]
+    folds = [np.arange(200) // 50 == fold for fold in range(4)]
     models = [make_pipeline(PCA(k, svd_solver="full"), LinearRegression()) for k in range(1, 5)]
     errors = [np.mean([(m.fit(X[~f], y[~f]).predict(X[f]) - y[f]) ** 2 for f in folds]) for m in models]
     result = facts("pca", table, "--target", "price", "--cv", 4, "--rule", "best")
     assert result["cv_errors"] == pytest.approx(errors)
     assert result["k"] == np.argmin(errors) + 1
+
+
+def test_a_regression_with_a_given_k_is_reported_beside_the_mean(table):
+    X, y = measurements()[list("abcd")], measurements().price
+    rivals = [DummyRegressor(), *(make_pipeline(PCA(k, svd_solver="full"), LinearRegression()) for k in (1, 2, 3, 4))]
+    predictions = [cross_val_predict(rival, X, y) for rival in rivals]
+    result = facts("pca", table, "--target", "price", "-k", 2)
+    for name, metric in {"rmse": root_mean_squared_error, "r2": r2_score}.items():
+        expected = [metric(y, predicted) for predicted in predictions]
+        assert [result[f"baseline_{name}"], *result[f"cv_{name}"]] == pytest.approx(expected)
+    _, errors, coefficients = (
+        part.splitlines() for part in run("pca", table, "--target", "price", "-k", 2).out.split("\n\n")
+    )
+    printed = {line[:10].strip(): float(line.split()[-1]) for line in errors[2:]}
+    assert list(printed) == ["the mean", "1", "2 (kept)", "3", "4"]
+    assert list(printed.values()) == pytest.approx(expected, abs=5e-5)
+    line = rivals[2].fit(X, y)
+    effects = (line[1].coef_ @ line[0].components_ * X.std()).sort_values(key=abs, ascending=False)
+    assert [row.split()[0] for row in coefficients[2:]] == list(effects.index)
+    assert [float(row.split()[2]) for row in coefficients[2:]] == pytest.approx(list(effects))
+    assert "cv_rmse" not in facts("pca", table, "--target", "price", "-k", 2, "--no-cv")
 
 
 @pytest.mark.parametrize(
@@ -362,19 +385,20 @@ def test_progress_shows_on_a_terminal(table, monkeypatch, capsys, quiet):
     assert json.loads(capsys.readouterr().out)["n_samples"] == 200
 
 
-def test_choices_are_the_librarys():
-    assert (dimred_gpu.io.FORMATS, tuple(CRITERIA)) == (arguments.FORMATS, arguments.CRITERIA)
+def test_help_lists_the_librarys_choices():
+    assert all(name in run("select", "--help").out for name in (*CRITERIA, *dimred_gpu.io.FORMATS))
+    assert "gram_eigh" in run("pca", "--help").out
 
 
 def test_help_imports_nothing_heavy():
     script = (
         "import sys; from dimred_gpu._cli import main\n"
-        "for command in ([], ['select'], ['pca'], ['apply'], ['merge'], ['show']):\n"
+        "for command in ([], ['apply'], ['merge'], ['show']):\n"
         "    assert main([*command, '--help']) == 0\n"
-        "assert main(['--version']) == 0 and not {'numpy', 'polars', 'sklearn'} & sys.modules.keys()"
+        "assert main(['--version']) == 0 and not {'numpy', 'pyarrow', 'sklearn'} & sys.modules.keys()"
     )
     out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert out.count("usage: dimred") == 6
+    assert out.count("usage: dimred") == 4
     assert out.endswith(f"dimred {dimred_gpu.__version__}\n")
 
 

@@ -59,7 +59,7 @@ def test_gasoline(data_dir, tmp_path):
 def test_horse_colic(data_dir):
     path = data_dir / "files/horse-colic.csv"
     message = refusal(1, "pca", path)
-    assert all(part in message for part in ("294 of 300", "--missing mean", "--columns"))
+    assert all(part in message for part in ("294 of 300", "--missing mean", "--exclude"))
     result = facts("pca", path, "--missing", "mean")
     assert shape(result) == (300, 28)
     assert "1,605" in result["notices"][-1]

@@ -14,6 +14,7 @@ from matplotlib import pyplot
 from matplotlib.text import Text
 from sklearn import decomposition
 from sklearn.datasets import load_diabetes, load_digits, load_wine
+from sklearn.dummy import DummyRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import mutual_info_classif
 from sklearn.linear_model import LinearRegression
@@ -249,7 +250,9 @@ def test_cv_curve_of_a_regression(backend):
     pipelines = [make_pipeline(decomposition.PCA(k), LinearRegression()) for k in range(1, 5)]
     errors = -np.array([cross_val_score(one, X, y, cv=3, scoring="neg_mean_squared_error") for one in pipelines])
     ax = plot.cv_curve(PCRegression(cv=3, max_components=4).fit(backend.array(X), backend.array(y)))
-    curve, chosen = ax.lines
+    curve, chosen, baseline = ax.lines
+    of_the_mean = -cross_val_score(DummyRegressor(), X, y, cv=3, scoring="neg_mean_squared_error").mean()
+    assert baseline.get_ydata()[0] == pytest.approx(of_the_mean**0.5)
     np.testing.assert_allclose(curve.get_xydata(), np.column_stack([range(1, 5), errors.mean(axis=1) ** 0.5]))
     assert chosen.get_xdata()[0] == 1 + errors.mean(axis=1).argmin()
     band = ax.collections[0].get_paths()[0].vertices

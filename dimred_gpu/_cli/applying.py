@@ -14,17 +14,16 @@ from .._data.dataset import Dataset
 from .._errors import DataError, Notice, ParameterError, listed
 from .._estimators.selector import FeatureSelector
 from .._text.bag_of_words import BagOfWords
+from ..io._files import File
 from ..io._formats import MATRIX, TABLE, Format
-from ..io._models import load
 from . import results, running
-from .models import steps_of
+from .models import loaded, steps_of
 from .reports import Report
 from .terminal import notify
 
 
 def apply(args: Namespace) -> Report:
-    with results.on_disk(args.model) as path, path.open("rb") as file:
-        steps, digest = steps_of(load(path)), hashlib.file_digest(file, "sha256").hexdigest()
+    steps = steps_of(loaded(args.model))
     settings = running.settings(args)
     classes = next((step.classes_ for step in steps if hasattr(step, "classes_")), None)
     label_type = args.label_type or (None if args.label else _label_type(steps[-1], classes))
@@ -32,13 +31,18 @@ def apply(args: Namespace) -> Report:
     results.check(args, steps[-1], [args.model, *dataset.files])
 
     n_features = len(dataset.get_feature_names_out())
-    with running.job(args, dataset, digest) as dataset:
+    with running.job(args, dataset, _digest(args.model) if args.checkpoint else "") as dataset:
         for step in steps[:-1]:
             dataset = through(step, dataset, settings)
         facts, lines = results.write_rows(args, args.output, through(steps[-1], dataset, settings), label_type, classes)
         results.draw(args, steps[-1], dataset, dataset.columns)
     on_gpu = args.device.startswith("cuda") and not all(isinstance(s, FeatureSelector | BagOfWords) for s in steps)
     return Report({**facts, "n_features": n_features, "device": args.device if on_gpu else "cpu"}, lines)
+
+
+def _digest(path: str) -> str:
+    with File.at(path).open() as stream:
+        return hashlib.sha256(stream.read()).hexdigest()
 
 
 def _label_type(last: BaseEstimator, classes: np.ndarray | None) -> str | None:

@@ -13,15 +13,8 @@ from .. import __version__
 from .._errors import Option
 from ..io._formats import FORMATS, WRITERS
 from . import values
-from .flags import Flag, as_typed, choice, switch
+from .flags import Flag, NamesIn, as_typed, choice, switch
 from .terminal import safe
-
-# Repeated from the library, which takes a second to import. A test holds the two together.
-CRITERIA = (
-    "impurity", "information_gain", "posterior_variance", "chi_square", "gain_ratio", "bi_normal_separation",
-    "document_frequency",
-)  # fmt: skip
-_SOLVERS = ("auto", "covariance_eigh", "gram_eigh", "lanczos", "full")
 
 
 class Plot(NamedTuple):
@@ -49,7 +42,7 @@ READING = (
     Flag("--columns", "COLS", "the features, as in height,weight", values.names),
     choice("--missing", ["drop", "mean", "error"], "what to do about incomplete rows (default: drop)"),
     choice("--label-type", ["number", "text"], "overrule what the first labels suggest"),
-    choice("--format", FORMATS, ", ".join(FORMATS)),
+    choice("--format", FORMATS, "overrule the files' names: %(choices)s"),
     Flag("--sep", "CHAR", "the separator, such as ';' or tab"),
     Flag("--decimal", "CHAR", "the decimal mark", choices=[".", ","]),
     Flag("--quote", "CHAR", "the quote character, or '' for none"),
@@ -74,11 +67,12 @@ WORDS = (
 
 # For the estimators.
 CV = Flag("--cv", "N", "the number of folds (default: 5)", values.count)
+NO_CV = switch("--no-cv", "with a given -k, save the time of cross-validation", "cross_validate", False)
 ALPHA = Flag("--alpha", "A", "what posterior_variance adds to every count (default: 1)", float)
 SELECTOR = (
     Flag("-k", "K", "how many to keep: a count, a share of the summed score, all, knee or cv (default: 0.8)",
          values.k_or("all", "knee", "cv")),
-    choice("--criterion", CRITERIA, f"{', '.join(CRITERIA)} (default: impurity)"),
+    choice("--criterion", NamesIn("_selection.criteria", "CRITERIA"), "%(choices)s (default: impurity)"),
     ALPHA,
     Flag("--threshold", "T", "count a value as present above T, a number or 'mean'", values.threshold),
     choice("--class-weight", ["balanced"], "score as if all classes were of one size"),
@@ -92,13 +86,12 @@ COMPONENTS = (
 )
 PCA = (
     switch("--whiten", "give every output unit variance"),
-    choice("--solver", _SOLVERS, f"{', '.join(_SOLVERS)}; covariance_eigh can always be merged", "svd_solver"),
+    choice("--solver", NamesIn("_solvers.routes", "SOLVERS", first=("auto",)),
+           "%(choices)s; covariance_eigh can always be merged", "svd_solver"),
     Flag("--tol", "T", "the relative residual at which lanczos stops", float),
 )
-CHOOSING_K = (
-    choice("--rule", ["best", "one_se"], "the k of least error (default), or the smallest within a standard error"),
-    Flag("--max-components", "N", "the largest k that is tried", values.count),
-)
+RULE = choice("--rule", ["best", "one_se"], "the k of least error (default), or the smallest within a standard error")
+VALIDATING = (CV, RULE, Flag("--max-components", "N", "the largest k that is tried", values.count))
 
 # For the command itself.
 _LABEL = Flag("--label", "COL", "a column that is no feature, and that apply carries along")
@@ -112,7 +105,7 @@ _PLOT = Flag("--plot", "[KIND=]FILE", f"draw to .png, .svg or .pdf; may be repea
 _ROWS = "a file such as out.parquet, a folder/ for a file per input, a URL, or - for standard output"
 KEEP = Flag("--keep", "COLS", "columns to carry along, as in id,date; the first names the rows in plots", values.names)
 WRITING_ROWS = (
-    choice("--output-format", WRITERS, f"overrule the output's name: {', '.join(WRITERS)}"),
+    choice("--output-format", WRITERS, "overrule the output's name: %(choices)s"),
     choice("--dtype", ["float16", "float32", "float64"], "the type of the reduced values"),
     switch("--no-label", "carry no label along"),
 )
@@ -150,7 +143,7 @@ COMMANDS = {
     }),
     "pca": Command("fitting", "FILES...", "find principal components, or regress a target on them", {
         "components": (*COMPONENTS, *PCA, _LABEL),
-        "regression": (_TARGET, CV, *CHOOSING_K),
+        "regression": (_TARGET, *VALIDATING, NO_CV),
         "writing": (*_MODEL_FILE, _LOADINGS, _PLOT, *_REDUCED),
         "reading": READING, "words": WORDS, "running": _RUNNING, "printing": (_TOP, *_PRINTING),
     }),

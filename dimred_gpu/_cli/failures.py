@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-import re
 import signal
 import threading
 from argparse import Namespace
@@ -17,37 +16,10 @@ from .arguments import spelling
 
 BAD_DATA, BAD_USAGE = 1, 2
 
-_RENAMED = {"n_components": "-k", "k": "-k", "max_memory": "--memory", "svd_solver": "--solver"}
-_NO_ENGLISH = "n_components|max_memory|svd_solver|min_df|max_df|label_type|per_class|class_weight|stop_words"
-_ENGLISH = (
-    "sep|skip|decimal|quote|encoding|header|format|transpose|text|label|columns|keep|missing|threshold|device|"
-    "alpha|criterion|cv|k"
-)
-_KEYWORDS = re.compile(
-    rf"(?<!\w)'[^']*'|\w+=\S* \((?P<given>--[^)]*)\)"  # quoted text is the user's; some messages give both forms
-    rf"|(?<![\w/.-])(?:(?P<assigned>{_NO_ENGLISH}|{_ENGLISH})="
-    rf"|(?P<named>(?:{_NO_ENGLISH})\b(?![/.-]\w)|(?:{_ENGLISH})(?= must be | does not apply ))"
-    rf"|(?P<advised>(?:[Pp]ass|see) (?:(?:{_ENGLISH})\b(?!=)(?:, | or )?)+))"
-)
-
 
 def in_flags(error: BaseException, args: Namespace | None) -> str:
     """The library's messages name keyword arguments, and users of the command know them as flags."""
-    return _rewritten(spelled(error.args, partial(spelling, args=args)) if isinstance(error, Explained) else str(error))
-
-
-def _rewritten(message: str) -> str:
-    def flag(name: str) -> str:
-        return _RENAMED.get(name, "--" + name.replace("_", "-"))
-
-    def replaced(match: re.Match[str]) -> str:
-        if match["advised"]:
-            return re.sub(rf"\b({_ENGLISH})\b", lambda name: flag(name[0]), match[0])
-        if match["assigned"]:
-            return flag(match["assigned"]) + " "
-        return flag(match["named"]) if match["named"] else match["given"] or match[0]
-
-    return _KEYWORDS.sub(replaced, message)
+    return spelled(error.args, partial(spelling, args=args)) if isinstance(error, Explained) else str(error)
 
 
 def explained(error: BaseException, args: Namespace | None) -> tuple[int, str]:

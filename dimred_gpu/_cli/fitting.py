@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from .._backend import to_host
 from .._data.dataset import Dataset
 from .._errors import ParameterError
 from .._estimators.base import Model
+from .._estimators.linear import LinearModel
 from .._estimators.pca import PCA
 from .._estimators.regression import PCRegression
 from .._estimators.selector import FeatureSelector
@@ -42,19 +44,24 @@ def select(args: Namespace) -> Report:
 
 def pca(args: Namespace) -> Report:
     k = args.k or (_VARIANCE_KEPT if args.target is None else "cv")
-    if k != "cv":
-        refuse(args, [arguments.CV, *arguments.CHOOSING_K], "-k cv")
+    if k == "cv":
+        refuse(args, [arguments.NO_CV], "a -k other than cv")
+    else:
+        refuse(args, [arguments.RULE], "-k cv")
+    if args.target is None or args.cross_validate is False:
+        refuse(args, arguments.VALIDATING, "--target and its cross-validation")
     options = {**given(args, arguments.COMPONENTS), "n_components": None if k == "all" else k, **running.settings(args)}
     model: Model
     if args.target is not None:
         refuse(args, arguments.PCA, "a PCA with no --target")
         if args.label_type == "text":
             raise ParameterError("--target takes numbers. For classes use --label, or 'dimred select'.")
-        model = PCRegression(**options, **given(args, [arguments.CV, *arguments.CHOOSING_K]))
+        model = PCRegression(**options, **given(args, arguments.VALIDATING), cross_validate=args.cross_validate is None)
         labels = {"label": args.target, "label_type": "number"}
     elif k == "cv":
         raise ParameterError("-k cv needs --target, the column whose prediction is cross-validated.")
     else:
+        refuse(args, [arguments.NO_CV], "--target")
         model = PCA(**options, **given(args, arguments.PCA))
         labels = {"label": args.label}
     model._check_options()
@@ -73,8 +80,8 @@ def _fit(args: Namespace, model: Model, dataset: Dataset) -> Report:
         model.fit(dataset)
         model.set_params(verbose=False, max_memory=None)  # they belong to this run, not to the saved model
         results.write(args, model)
-        if args.command == "pca" and not (args.standardize or dataset.sparse):
-            _note_units(getattr(model, "pca_", model))
+        if isinstance(model, PCA | LinearModel) and not (args.standardize or dataset.sparse):
+            _note_units(model)
         facts, lines = report_on(model, args.top)
         if args.reduced is not None:
             rows = through(model, dataset, running.settings(args))
@@ -85,15 +92,16 @@ def _fit(args: Namespace, model: Model, dataset: Dataset) -> Report:
     return Report(facts, lines)
 
 
-def _note_units(pca: PCA) -> None:
+def _note_units(model: PCA | LinearModel) -> None:
     """Says so if the first component is little but one column, and that column's spread dwarfs the usual one."""
-    shares, deviations = pca.components_[0] ** 2, pca.var_**0.5
+    first = to_host(model.components_[0] if isinstance(model, PCA) else model.x_loadings_[:, 0])
+    shares, deviations = first**2 / (first @ first or 1), to_host(model.var_) ** 0.5
     column = int(shares.argmax())
     others = np.delete(deviations, column)
     if shares[column] >= _NEARLY_ALL and others.any() and deviations[column] >= _DWARFS * np.median(others[others > 0]):
         notify(
-            f"Column {pca.top_features(1)[0, 0]!r:.60} makes {shares[column]:.0%} of the first component, because its "
-            "numbers spread the widest. If the columns are in different units, pass --standardize."
+            f"Column {model._schema.names_at(np.array([column]))[0]!r:.60} makes {shares[column]:.0%} of the first "
+            "component, because its numbers spread the widest. If the columns' units differ, pass --standardize."
         )
 
 

@@ -6,8 +6,9 @@ import argparse
 import csv
 import io
 import shlex
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 from .._errors import Option, ParameterError
@@ -43,12 +44,31 @@ class Flag:
         group.add_argument(*names, action=_KeepingEveryValue, dest=self.dest, help=self.help, **options)
 
 
+@dataclass(frozen=True)
+class NamesIn(Collection[str]):
+    """The names in one of the library's tables, which is imported only when they are needed."""
+
+    module: str
+    table: str
+    first: tuple[str, ...] = ()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self.first, *getattr(import_module(f"..{self.module}", __package__), self.table)])
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __contains__(self, name: object) -> bool:
+        return name in iter(self)
+
+
 def switch(name: str, help: str, keyword: str = "", value: object = True, short: str | None = None) -> Flag:
     return Flag(name, None, help, keyword=keyword, value=value, short=short)
 
 
 def choice(name: str, choices: Collection[str], help: str, keyword: str = "") -> Flag:
-    metavar = "|".join(choices) if len(choices) <= 3 else "NAME"
+    """In the help, `%(choices)s` lists them."""
+    metavar = "|".join(choices) if isinstance(choices, list) else "NAME"
     return Flag(name, metavar, help, lambda text: text.replace("-", "_"), choices, keyword)
 
 

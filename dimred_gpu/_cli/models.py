@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from .._errors import DataError, ParameterError
 from .._estimators.base import Model
 from .._estimators.selector import FeatureSelector
+from ..io._files import File
 from ..io._models import load
 from ..io._urls import shown
 from . import outputs, results
@@ -21,8 +22,12 @@ _NIGHTLY = "Merge into a new file, then move that over the old one: -o next.dimr
 
 
 def loaded(path: str) -> BaseEstimator:
-    with results.on_disk(path) as local:
-        return load(local)
+    try:
+        if not File.at(path).is_folder:
+            return load(path)
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    raise ParameterError(f"There is no model file {shown(path)}.")
 
 
 def steps_of(model: BaseEstimator) -> list[BaseEstimator]:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._errors import counted
+from .._estimators.linear import LinearModel
 from .._estimators.pca import PCA
-from .._estimators.regression import PCRegression
 from .._estimators.selector import FeatureSelector
 from .terminal import notify, shortened, table
 
@@ -23,9 +23,9 @@ class Report(NamedTuple):
 
 def report_on(model: Any, top: int, names: np.ndarray | None = None) -> Report:
     """`names` are those of the model's input, where an earlier step of a pipeline knows them."""
-    if isinstance(model, FeatureSelector | PCA | PCRegression):
-        describe: Any = {FeatureSelector: _selector, PCA: _pca, PCRegression: _regression}[type(model)]
-        return describe(model, top, model._schema.names_or_default if names is None else names)
+    for kind, describe in {FeatureSelector: _selector, PCA: _pca, LinearModel: _regression}.items():
+        if isinstance(model, kind):
+            return describe(model, top, model._schema.names_or_default if names is None else names)
     words = model.get_feature_names_out().tolist()
     facts = {"model": "BagOfWords", "n_samples": None, "n_features": len(words), "k": len(words), "device": "cpu"}
     heading = f"A vocabulary of {counted(len(words), 'word')}."
@@ -44,11 +44,14 @@ def loadings_of(model: Any, names: np.ndarray | None = None) -> dict[str, Any]:
     columns = {"feature": (model._schema.names_or_default if names is None else names).tolist()}
     if isinstance(model, PCA):
         return columns | {f"component_{number}": row for number, row in enumerate(model.loadings_, 1)}
-    coefficients = np.atleast_2d(model.coef_)
-    for number, row in enumerate(coefficients, 1):
-        suffix = f"_{number}" * (len(coefficients) > 1)
-        columns |= {f"coefficient{suffix}": row, f"effect{suffix}": row * np.sqrt(model.pca_.var_)}
+    for target, row in zip(targets := target_names(model), np.atleast_2d(model.coef_), strict=True):
+        suffix = f"_{target}" * (len(targets) > 1)
+        columns |= {f"coefficient{suffix}": row, f"effect{suffix}": row * np.sqrt(model.var_)}
     return columns
+
+
+def target_names(regression: LinearModel) -> list[str]:
+    return [name.removeprefix("predicted_") for name in regression._predicted_columns().names_or_default]
 
 
 def _basics(model: Any, rows: float, k: int) -> dict[str, Any]:
@@ -67,6 +70,7 @@ def _basics(model: Any, rows: float, k: int) -> dict[str, Any]:
 def _first(top: int, columns: dict[str, Any]) -> list[str]:
     left = len(next(iter(columns.values()))) - top
     shown = {title: values[:top] for title, values in columns.items()}
+    shown |= {title: list(map(shortened, shown[title])) for title in ("feature", "word") if title in shown}
     return ["", *table(shown), *([f"... and {left:,} more (--top)"] if left > 0 else [])]
 
 
@@ -93,20 +97,19 @@ def _selector(model: Any, top: int, names: np.ndarray) -> Report:
         f"Kept {k:,} of {counted(facts['n_features'], noun)} by {criterion}, from {counted(model.n_samples_, 'row')} "
         f"in {counted(len(model.classes_), 'class', 'es')}, on {model.device_}."
     )
-    columns = {"rank": range(1, k + 1), noun: list(map(shortened, features[:top])), **shown}
+    columns = {"rank": range(1, k + 1), noun: features, **shown}
     return Report(facts, [heading, *_first(top, columns)])
+
+
+def _variances(pca: PCA) -> dict[str, list[float]]:
+    return {name: getattr(pca, f"{name}_").tolist() for name in ("explained_variance", "explained_variance_ratio")}
 
 
 def _pca(model: Any, top: int, names: np.ndarray) -> Report:
     facts = _basics(model, model.n_samples_, model.n_components_)
     shares = model.explained_variance_ratio_
     heaviest = [names[np.argsort(-abs(row), kind="stable")[:_NAMES_IN_JSON]].tolist() for row in model.components_]
-    facts |= {
-        "solver": model.solver_,
-        "explained_variance": model.explained_variance_.tolist(),
-        "explained_variance_ratio": shares.tolist(),
-        "top_features": heaviest,
-    }
+    facts |= {"solver": model.solver_, **_variances(model), "top_features": heaviest}
     heading = (
         f"Kept {counted(facts['k'], 'component')} with {shares.sum():.1%} of the variance, from "
         f"{counted(model.n_samples_, 'row')} of {counted(facts['n_features'], 'feature')}, on {model.device_}."
@@ -122,27 +125,53 @@ def _pca(model: Any, top: int, names: np.ndarray) -> Report:
 
 
 def _regression(model: Any, top: int, names: np.ndarray) -> Report:
-    pca = model.pca_
-    facts = _basics(model, pca.n_samples_, model.n_components_)
-    facts |= {
-        "explained_variance": pca.explained_variance_.tolist(),
-        "explained_variance_ratio": pca.explained_variance_ratio_.tolist(),
-        "features": names.tolist(),
-        "coefficients": model.coef_.tolist(),
-        "intercept": np.asarray(model.intercept_).tolist(),
-    }
+    facts, targets = _basics(model, model.n_samples_, model.n_components_), target_names(model)
+    effects = model.coef_ * np.sqrt(model.var_)
+    facts |= {"features": names.tolist(), "coefficients": model.coef_.tolist(), "effects": effects.tolist()}
+    facts |= {"intercept": np.asarray(model.intercept_).tolist()}
+    if hasattr(model, "pca_"):
+        facts |= _variances(model.pca_)
+    noun = "component" if hasattr(model, "pca_") else "PLS component"
     lines = [
-        f"Regressed {shortened(facts['label'] or 'y')} on {counted(facts['k'], 'component')}, from "
-        f"{counted(pca.n_samples_, 'row')} of {counted(facts['n_features'], 'feature')}, on {model.device_}."
+        f"Regressed {', '.join(map(shortened, targets))} on {counted(facts['k'], noun)}, from "
+        f"{counted(model.n_samples_, 'row')} of {counted(facts['n_features'], 'feature')}, on {model.device_}."
     ]
-    if hasattr(model, "cv_errors_"):
-        facts["cv_errors"] = errors = model.cv_errors_.mean(axis=0).tolist()
-        lines.append(f"Root mean squared error over {len(model.cv_errors_)} folds: {errors[facts['k'] - 1] ** 0.5:.7g}")
-    lines.append(f"Intercept: {', '.join(f'{value:.7g}' for value in np.atleast_1d(model.intercept_))}")
-    coefficients = np.atleast_2d(model.coef_)
-    # Coefficients are in their features' units, so the order is by the effect of one standard deviation.
-    order = np.argsort(-abs(coefficients).max(axis=0) * np.sqrt(pca.var_), kind="stable")
-    columns = {"feature": list(map(shortened, names[order]))}
-    for number, row in enumerate(coefficients, 1):
-        columns["coefficient" if len(coefficients) == 1 else f"coefficient {number}"] = row[order].tolist()
-    return Report(facts, [*lines, *_first(top, columns)])
+    # Release 0.1.0 saved only the mean over the targets.
+    if is_validated := hasattr(model, "cv_errors_" if len(targets) == 1 else "cv_target_errors_"):
+        facts["cv_errors"], figures = model.cv_errors_.mean(axis=0).tolist(), _validation(model)
+        for name, values in figures.items():
+            values = values[:, 0] if len(targets) == 1 else values
+            values = np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
+            facts |= {f"cv_{name}": values[1:], f"baseline_{name}": values[0]}
+    for number, target in enumerate(map(shortened, targets)):
+        if is_validated:
+            lines += ["", f"Predicting {target}, cross-validated in {counted(len(model.cv_errors_), 'fold')}:"]
+            lines += _validation_table({name: values[:, number] for name, values in figures.items()}, facts["k"], top)
+        coefficient, effect = np.atleast_2d(model.coef_)[number], np.atleast_2d(effects)[number]
+        order = np.argsort(-abs(effect), kind="stable")
+        columns = {"feature": names[order], "coefficient": coefficient[order], "effect": effect[order]}
+        intercept = np.atleast_1d(model.intercept_)[number]
+        lines += ["", f"Intercept: {intercept:.7g}. An effect is the change in {target} for one standard deviation."]
+        lines += _first(top, columns)[1:]
+    return Report(facts, lines)
+
+
+def _validation(model: Any) -> dict[str, np.ndarray]:
+    """A column for each target. Row k is for k components, and so row 0 for predicting the mean."""
+    if not hasattr(model, "cv_baseline_errors_"):  # saved by release 0.1.0
+        return {"rmse": np.sqrt([np.nan, *model.cv_errors_.mean(axis=0)])[:, None]}
+    errors = np.vstack([model.cv_baseline_errors_.mean(axis=0), model.cv_target_errors_.mean(axis=0)])
+    spread = model.y_var_ * (1 - 1 / model.n_samples_)
+    return {"rmse": np.sqrt(errors), "r2": 1 - errors / np.where(spread > 0, spread, np.nan)}
+
+
+def _validation_table(figures: dict[str, np.ndarray], k: int, top: int) -> list[str]:
+    """The mean, and the `top` numbers of components that are nearest to k."""
+    rmse = figures["rmse"]
+    ks = sorted(sorted(range(1, len(rmse)), key=lambda other: abs(other - k))[:top])
+    ks = [0, *ks] if np.isfinite(rmse[0]) else ks
+    columns: dict[str, Any] = {"components": [f"{i:,}{' (kept)' * (i == k)}" if i else "the mean" for i in ks]}
+    columns["RMSE"] = rmse[ks]
+    if "r2" in figures:
+        columns["     R²"] = [f"{value:7.4f}" for value in figures["r2"][ks]]
+    return table(columns)

@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-import shutil
-import tempfile
-import zipfile
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_regressor
@@ -21,41 +16,17 @@ from .._errors import ParameterError, counted
 from .._estimators.pca import PCA
 from .._estimators.selector import FeatureSelector
 from ..io import _urls
-from ..io._files import File
-from ..io._models import save
-from ..io._output import creating, drafting
+from ..io._models import is_model, save
+from ..io._output import creating
 from . import arguments, outputs
 from .flags import refuse
 from .reports import Report, loadings_of, ranking_of
 from .terminal import shortened, shows_progress
 
 
-@contextmanager
-def on_disk(path: str) -> Iterator[Path]:
-    """A model file itself, or a copy of one that is at a URL."""
-    try:
-        file = File.at(path)
-    except (FileNotFoundError, NotADirectoryError):
-        file = None
-    if file is None or file.is_folder:
-        raise ParameterError(f"There is no model file {_urls.shown(path)}.")
-    if not _urls.is_url(file.path):
-        yield Path(file.path)
-        return
-    with tempfile.TemporaryDirectory(prefix="dimred-") as folder:
-        with file.open() as stream, (copy := Path(folder, file.plain_name)).open("wb") as target:
-            shutil.copyfileobj(stream, target)
-        yield copy
-
-
-def _is_model(path: str) -> bool:
-    with on_disk(path) as local:
-        return zipfile.is_zipfile(local) and "outline.npy" in zipfile.ZipFile(local).namelist()
-
-
 def check(args: Namespace, model: BaseEstimator, inputs: Iterable[str], remedy: str = "Choose another name.") -> None:
     """Whether all that is asked for can be written of this model, which need not be fitted yet."""
-    outputs.check_replaceable(args, inputs, _is_model, remedy)
+    outputs.check_replaceable(args, inputs, is_model, remedy)
     kind = type(model).__name__
     if args.output is None:
         refuse(args, [arguments.NO_STATISTICS], "-o")
@@ -80,8 +51,7 @@ def check(args: Namespace, model: BaseEstimator, inputs: Iterable[str], remedy: 
 def write(args: Namespace, model: BaseEstimator, names: np.ndarray | None = None) -> None:
     """The model and its tables. `names` are those of its input, where an earlier step of a pipeline knows them."""
     if args.output is not None:
-        with drafting(args.output) as draft:
-            save(model, draft, statistics=args.statistics is None)
+        save(model, args.output, statistics=args.statistics is None)
     if args.scores is not None or args.loadings is not None:
         from ..io._write import write_columns  # so that `show` does not wait for pyarrow
 

@@ -85,7 +85,7 @@ def coefficients(
     """
     check_model(model, "coefficients", *REGRESSIONS)
     quantity = f"change in {printable(target_of(model, target))} per standard deviation"
-    effects = np.atleast_2d(to_host(model.coef_))[[target]] * np.sqrt(to_host(model.pca_.var_))
+    effects = np.atleast_2d(to_host(model.coef_))[[target]] * np.sqrt(to_host(model.var_))
     return _draw(ax, effects, feature_names(model, names), top, quantity, [""])
 
 
