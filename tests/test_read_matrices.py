@@ -6,7 +6,7 @@ import pytest
 import scipy.io
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
-from test_read_support import batches_of, load, small_pieces, write  # noqa: F401
+from test_read_support import batches_of, load, rows_of, small_pieces, write  # noqa: F401
 
 from dimred_gpu._errors import DataError, Notice, ParameterError
 from dimred_gpu.io import read
@@ -78,7 +78,7 @@ def test_symmetric_matrix_market(tmp_path, layout, symmetry, sign):
 def test_labels_of_matrices(tmp_path):
     path = write(tmp_path / "x.npz", saved(np.savez, X=np.eye(2), y=[3, 4], name=["u", "v"]))
     table = load(path, keep=["label", "name"])
-    assert (table.y, table.kept.rows(), read(path).roles) == (
+    assert (table.y, rows_of(table.kept), read(path).roles) == (
         [3, 4],
         [(3, "u"), (4, "v")],
         {"label": "label"},
@@ -99,7 +99,7 @@ def test_svmlight(tmp_path, first):
     table = load(path, keep="label")
     np.testing.assert_array_equal(table.X, X)
     assert (table.columns, table.y) == ([str(first + i) for i in range(9)], y.tolist())
-    assert table.kept["label"].to_list() == [str(label) for label in y]
+    assert table.kept["label"].to_pylist() == [str(label) for label in y]
     np.testing.assert_array_equal(load(path, columns=[99, first + 1]).X, np.c_[np.zeros(120), X[:, 1]])
 
 
@@ -117,7 +117,7 @@ def test_10x_folder(tmp_path):
     write(tmp_path / "features.tsv", "E1\tTP53\tGene\nE2\tTP53\tGene\n")
     write(tmp_path / "barcodes.tsv", "ACGT-1\n")
     table = load(tmp_path, transpose=True, keep="barcode")
-    assert (table.columns, table.X.tolist(), table.kept.item()) == (["TP53", "TP53.1"], [[0, 7]], "ACGT-1")
+    assert (table.columns, table.X.tolist(), table.kept[0][0].as_py()) == (["TP53", "TP53.1"], [[0, 7]], "ACGT-1")
     with pytest.warns(Notice, match="pass transpose"):
         read(tmp_path)
 
@@ -141,7 +141,7 @@ def test_10x_folder(tmp_path):
         ("x.mtx", BANNER + "2 2 1\n2 1 nan\n", "row 2, column 1: nan"),
         ("docword.x.txt", "2\n2\n2\n1 1 1\n", "1 of the 2 entries"),
         ("x.svm", "1 1:2\n\n0 1:2 3:", "row 3: '0 1:2 3:'"),
-        ("x.svm", "1 1:2\n0 3:1 1:2\n", "row 2.*rising"),
+        ("x.svm", "1 1:2\n0 3:1 1:2 3:1\n", "row 2.*each index once"),
         ("x.svm", "1 1:2\n# note\n0 1:inf\n", "row 3, column 1: inf"),
         ("x.svm", "1 99999999999:2\n", "the limit is"),
     ],

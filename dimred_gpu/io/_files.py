@@ -100,10 +100,12 @@ class File:
 
     def check_unchanged(self) -> None:
         if _urls.is_url(self.path):
-            now = _urls.status(self.path)[:2]
+            self.check_is(_urls.status(self.path)[:2])
         else:
-            now = (status := os.stat(self.path)).st_size, str(status.st_mtime_ns)
-        if now != (self.size, self.stamp):
+            self.check_is(((status := os.stat(self.path)).st_size, str(status.st_mtime_ns)))
+
+    def check_is(self, size_and_stamp: tuple[int, str]) -> None:
+        if size_and_stamp != (self.size, self.stamp):
             raise DataError(f"{self} has changed since it was opened. Start again once nothing writes to it.")
 
     def entries(self) -> list[File]:
@@ -112,6 +114,13 @@ class File:
             names = _urls.names_in(self.path) if _urls.is_url(self.path) else os.listdir(self.path)
             visible = sorted((name for name in names if not _HIDDEN.match(name)), key=natural_order)
             return [File.at(f"{self.path.rstrip('/')}/{name}") for name in visible]
+
+    def files_under(self) -> Iterator[File]:
+        """Those of a folder and of the folders in it."""
+        for entry in self.entries():
+            if entry.is_folder and os.path.islink(entry.path):  # it may lead back here
+                raise ParameterError(f"{entry} is a link to a folder. Put the folder itself there.")
+            yield from entry.files_under() if entry.is_folder else [entry]
 
     def beside(self, *names: str) -> File | None:
         """The first of these files, plain or gzipped, in the same folder as this one."""
@@ -171,7 +180,9 @@ def _matches(pattern: str) -> list[File]:
 
 
 def _contents(folder: File) -> list[File]:
-    """The matrix of a 10x folder, the files of a flat or a partitioned one, or itself if it holds other folders."""
+    """The matrix of a 10x folder, the files of a flat or a partitioned one, or itself if it is a store or a tree."""
+    if folder.name.lower().rstrip("/").endswith(".zarr"):
+        return [folder]
     entries = folder.entries()
     if not entries:
         raise ParameterError(f"{folder} is an empty folder.")
@@ -218,44 +229,6 @@ def reading(file: File | str) -> Iterator[None]:
         raise ParameterError(f"{file} cannot be read: {error.strerror}.") from error
     except Exception as error:
         # The errors of these two have no built-in base, and naming them would mean importing them.
-        if not isinstance(error, _DAMAGE) and not re.search("pyarrow|zstd|polars", type(error).__module__):
+        if not isinstance(error, _DAMAGE) and not re.search("pyarrow|zstd", type(error).__module__):
             raise
         raise DataError(f"{file} is truncated, damaged or in another format: {error!s:.300}") from error
-
-
-# The same by path, until every reader takes a File.
-
-
-def find(paths: PathName | Iterable[PathName]) -> list[str]:
-    return [file.path for file in find_files(paths)]
-
-
-def visible(folder: str) -> list[str]:
-    return [entry.path for entry in File.at(folder).entries()]
-
-
-def beside(path: str, *names: str) -> str | None:
-    return file.path if (file := File.at(path).beside(*names)) else None
-
-
-def plain_name(path: str) -> str:
-    return without_compression(os.path.basename(path))
-
-
-def format_by_name(path: str) -> str | None:
-    format = import_module("._formats", __package__).format_by_name(plain_name(path))
-    return format and format.name
-
-
-def format_of(path: str) -> str:
-    return import_module("._formats", __package__).format_of(File.at(path)).name
-
-
-def decompressor(path: str) -> str | None:
-    with open(path, "rb") as stream:
-        return _decompressor(stream)
-
-
-def open_bytes(path: str) -> IO[bytes]:
-    module = decompressor(path)
-    return import_module(module).open(path) if module else open(path, "rb")

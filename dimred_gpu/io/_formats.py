@@ -11,8 +11,8 @@ from ._files import File
 
 # Each turns what the readers have found in some files into a `Plan`. Files that share one can be read together.
 TABLE = "_tables.planning.plan_tables"
-MATRIX = "_matrix.plan_matrices"
-SVMLIGHT = "_svmlight.plan_svmlight"
+MATRIX = "_matrices.planning.plan_matrices"
+SVMLIGHT = "_matrices.svmlight.plan_svmlight"
 
 
 class Writer(NamedTuple):
@@ -54,16 +54,24 @@ _TABLE_OF_FORMATS = (
            Writer("_writers.tables.write_parquet"), signature=rb"PAR1[\x00-\x1f]"),
     Format("arrow", (".arrow", ".feather", ".ipc", ".arrows"), TABLE, "_tables.arrow.open_arrow",
            signature=rb"ARROW1\0"),
-    Format("svmlight", (".svm", ".svmlight", ".libsvm"), SVMLIGHT, "_svmlight.open_svmlight",
+    Format("svmlight", (".svm", ".svmlight", ".libsvm"), SVMLIGHT, "_matrices.svmlight.open_svmlight",
            Writer("_writers.svmlight.write_svmlight", keeps=False, is_text=True), first_line=_SVMLIGHT_LINE),
-    Format("mtx", (".mtx",), MATRIX, "_triples.open_mtx", signature=rb"(?i)" + _BOM + rb"%%MatrixMarket"),
-    Format("uci", (), MATRIX, "_triples.open_uci"),
-    Format("npy", (".npy",), MATRIX, "_numpy.open_npy",
+    Format("mtx", (".mtx",), MATRIX, "_matrices.triples.open_mtx",
+           signature=rb"(?i)" + _BOM + rb"%%MatrixMarket"),
+    Format("uci", (), MATRIX, "_matrices.triples.open_uci"),
+    Format("npy", (".npy",), MATRIX, "_matrices.numpy_files.open_npy",
            Writer("_writers.arrays.write_npy", keeps=False), signature=rb"\x93NUMPY"),
-    Format("npz", (".npz",), MATRIX, "_numpy.open_npz", Writer("_writers.arrays.write_npz"), signature=rb"PK\x03\x04"),
+    Format("npz", (".npz",), MATRIX, "_matrices.numpy_files.open_npz",
+           Writer("_writers.arrays.write_npz"), signature=rb"PK\x03\x04"),
+    Format("safetensors", (".safetensors",), MATRIX, "_matrices.vectors.open_safetensors",
+           signature=rb'(?s).{4}\0{4}\{"'),
+    Format("fvecs", (".fvecs",), MATRIX, "_matrices.vectors.open_fvecs"),
+    Format("h5ad", (".h5ad", ".h5", ".hdf5"), MATRIX, "_matrices.hierarchies.open_h5ad", signature=rb"\x89HDF\r\n"),
+    Format("zarr", (".zarr",), MATRIX, "_matrices.hierarchies.open_zarr"),
     Format("excel", (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), TABLE, "_tables.excel.open_excel",
            signature=rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
-    Format("folders", (), TABLE, "_folders.open_folders"),
+    Format("lines", (), TABLE, "_documents.open_lines"),
+    Format("folders", (), TABLE, "_documents.open_folders"),
 )  # fmt: skip
 BY_NAME = {format.name: format for format in _TABLE_OF_FORMATS}
 FORMATS = tuple(BY_NAME)
@@ -85,7 +93,7 @@ def format_by_name(plain_name: str) -> Format | None:
 def format_of(file: File) -> Format:
     named = format_by_name(file.plain_name)
     if file.is_folder:
-        return BY_NAME["folders"]
+        return BY_NAME["zarr" if named is BY_NAME["zarr"] else "folders"]
     with file.open() as stream:
         head = stream.read(1 << 16)
     likeliest_first = sorted(_TABLE_OF_FORMATS, key=lambda format: format is not named)  # several are zip files

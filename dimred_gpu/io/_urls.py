@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import errno
+import hashlib
 import io
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -55,17 +56,17 @@ def _without_credentials(message: str, url: str) -> str:
 
 
 @contextmanager
-def _reaching(url: str, verb: str = "read") -> Iterator[tuple[AbstractFileSystem, str]]:
+def reaching(url: str, verb: str = "read") -> Iterator[tuple[AbstractFileSystem, str]]:
     """The driver and its name for the URL. Drivers' errors share no base, and a traceback of one may hold a key."""
     scheme = url.partition("://")[0].lower()
     try:
         from fsspec import available_protocols, url_to_fs
 
-        if scheme not in available_protocols():
+        if is_url(url) and scheme not in available_protocols():
             raise ParameterError(
                 f"{shown(url)}: no driver of fsspec knows {scheme}://. Try s3://, gs://, hf:// or https://."
             )
-        yield url_to_fs(url)
+        yield url_to_fs(url, use_listings_cache=False)  # a cached listing would hide a change
     except (DataError, ParameterError, MemoryError):
         raise
     except ImportError as error:
@@ -84,18 +85,29 @@ def _reaching(url: str, verb: str = "read") -> Iterator[tuple[AbstractFileSystem
 
 def status(url: str) -> tuple[int, str, bool]:
     """The size (-1 if the server keeps it back), a stamp that changes with the contents, and whether it is a folder."""
-    with _reaching(url) as (driver, path):
-        driver.invalidate_cache()
-        info = driver.info(path)
-    stamp = next((info[key] for key in _STAMPS if info.get(key)), "")
-    return -1 if info["size"] is None else info["size"], str(stamp), info["type"] == "directory"
+    with reaching(url) as (driver, path):
+        # Otherwise Hugging Face's driver lists the whole folder, and leaves out the stamp.
+        info = driver.info(path, **({"refresh": True, "expand_info": True} if url.startswith("hf:") else {}))
+    return -1 if info["size"] is None else info["size"], _stamp(info), info["type"] == "directory"
+
+
+def tree_status(folder: str) -> tuple[int, str]:
+    """The size and a stamp of everything in a folder, which may be a local one."""
+    with reaching(folder) as (driver, path):
+        files = driver.find(path, detail=True)
+    stamps = sorted((name, info["size"], _stamp(info)) for name, info in files.items())
+    return sum(size or 0 for _, size, _ in stamps), hashlib.sha256(ascii(stamps).encode()).hexdigest()
+
+
+def _stamp(info: Mapping[str, object]) -> str:
+    return str(next((info[key] for key in _STAMPS if info.get(key)), ""))
 
 
 def serves_ranges(url: str, size: int) -> bool:
     """A simple web server can only send a file whole."""
     if not _is_web(url) or size < 3:
         return size >= 0
-    with _reaching(url) as (driver, path), driver.open(path, cache_type="none") as stream:
+    with reaching(url) as (driver, path), driver.open(path, cache_type="none") as stream:
         try:
             stream.seek(1)
             stream.read(1)
@@ -105,7 +117,7 @@ def serves_ranges(url: str, size: int) -> bool:
 
 
 def download(url: str, copy: IO[bytes]) -> None:
-    with _reaching(url) as (driver, path), driver.open(path, block_size=0) as stream:
+    with reaching(url) as (driver, path), driver.open(path, block_size=0) as stream:
         while block := stream.read(_LARGEST_REQUEST):
             copy.write(block)
 
@@ -116,8 +128,8 @@ class RemoteBytes(io.RawIOBase):
     def __init__(self, url: str, size: int) -> None:
         self._url, self._size = url, size
         self._position, self._start, self._held = 0, 0, b""
-        with _reaching(url) as (driver, path):
-            self._remote = driver.open(path, cache_type="none")
+        with reaching(url) as (driver, path):
+            self._remote = driver.open(path, cache_type="none", size=size)
 
     def readable(self) -> bool:
         return True
@@ -144,7 +156,7 @@ class RemoteBytes(io.RawIOBase):
         for pause in _PAUSES:
             time.sleep(pause)
             try:
-                with _reaching(self._url):
+                with reaching(self._url):
                     self._remote.seek(self._position)
                     if len(data := self._remote.read(count)) == count:
                         return data
@@ -163,8 +175,7 @@ def sibling(path: str, name: str) -> str:
 def matches(pattern: str) -> list[str]:
     if not re.search(r"[*[?]", shown(pattern)):
         return [pattern]
-    with _reaching(pattern) as (driver, path):
-        driver.invalidate_cache()
+    with reaching(pattern) as (driver, path):
         return [
             pattern.removesuffix(path) + match if pattern.endswith(path) else driver.unstrip_protocol(match)
             for match in driver.glob(path)
@@ -172,19 +183,18 @@ def matches(pattern: str) -> list[str]:
 
 
 def names_in(folder: str) -> list[str]:
-    with _reaching(folder) as (driver, path):
-        driver.invalidate_cache()
+    with reaching(folder) as (driver, path):
         entries = (entry.rstrip("/") for entry in driver.ls(path, detail=False))
         return [entry.rpartition("/")[2] for entry in entries if entry != path.rstrip("/")]
 
 
 def upload(draft: Path, url: str) -> None:
-    with _reaching(url, "written") as (driver, path):
+    with reaching(url, "written") as (driver, path):
         driver.put_file(str(draft), path)
 
 
 def check_writable(url: str) -> None:
     if _is_web(url):
         raise ParameterError(f"{shown(url)} cannot be written, as HTTP is for reading. Name a file or a bucket.")
-    with _reaching(url, "written"):
+    with reaching(url, "written"):
         pass
