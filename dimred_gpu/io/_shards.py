@@ -55,7 +55,7 @@ class Shards:
     def check_holds_only(self, paths: Collection[str]) -> None:
         """Shards that an earlier job left would later be read as if they were this job's."""
         try:
-            found = list(_files_under(File.at(self._folder)))
+            found = [file.path for file in File.at(self._folder).files_under()]
         except FileNotFoundError:
             return
         if others := sorted(set(found).difference(paths)):
@@ -82,8 +82,3 @@ class Shards:
 def _remove_if_empty(folder: Path) -> None:
     with suppress(OSError):
         folder.rmdir()
-
-
-def _files_under(folder: File) -> Iterator[str]:
-    for entry in folder.entries():
-        yield from _files_under(entry) if entry.is_folder else [entry.path]

@@ -112,7 +112,8 @@ class TablePart:
             self._check_still_empty(cells)
         y, unlabelled = self._labels(cells)
         kept = {name: _converted(table[name], kind) for name, kind in uses.kept.items()}
-        return Batch(X, y, unlabelled, words, pa.table(kept) if kept else None, groups=self._groups(cells))
+        groups, file = self._groups(cells), self.file.name if self.file.path else None
+        return Batch(X, y, unlabelled, words, pa.table(kept) if kept else None, groups=groups, file=file)
 
     def _features(self, cells: Cells) -> np.ndarray:
         uses = self.uses
