@@ -6,6 +6,11 @@ said yes: importing Numba and reading its cache takes a third of a second.
 
 from __future__ import annotations
 
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
 LANES = 8  # columns of the dense factor that the sparse product kernel is compiled for
 VALUES_PER_THREAD = 2**17  # less work than this does not pay for waking a thread
 _NEVER_BELOW = 2**14
@@ -31,3 +36,11 @@ def worth_loading(values: int) -> bool:
         return False
     _counted_so_far += values
     return _counted_so_far >= _WORTH_LOADING and can_compile()
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """They start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)

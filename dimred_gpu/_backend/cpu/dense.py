@@ -21,6 +21,7 @@ _MOST_ROWS = 4096  # added up in float32 before the sum moves to float64
 _BLAS_CHAIN = 512  # BLAS starts a new sum after at most about this many rows
 _SUM_CHAIN = 128  # for column sums, whose error adds to that of the products once the mean is taken out
 _PANEL = 512  # columns; beyond two of these, threads share one Gram matrix
+_INT16_WORK = 2**31  # about 5 ms in float32; smaller jobs are spared the tenth of a second that compiling takes
 
 
 def _threads_worth(X: np.ndarray, width: int = 0) -> float:
@@ -123,13 +124,42 @@ def gram(X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dt
     )
 
 
+def rough_rounding(rows: int, width: int) -> float | None:
+    if min(rows, width) < 16 or rows * width * (width + 128) < _INT16_WORK:
+        return None
+    from . import gram16
+
+    return gram16.expected_rounding(rows, width)
+
+
+def _takes_int16(X: np.ndarray) -> bool:
+    is_plain = X.flags.aligned and X.dtype.isnative and X.strides[not is_by_columns(X)] == X.itemsize
+    return is_plain and rough_rounding(*X.shape) is not None
+
+
+def rough_gram(X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dtype: Any) -> Gram:
+    if dtype != np.float32 or X.dtype.char not in "ef" or not _takes_int16(X):
+        return gram(X, shift, weights, dtype)
+    from . import gram16
+
+    return gram16.gram(X, shift, weights)
+
+
 def _gram_of_bytes(X: np.ndarray, shift: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """1,024 products of integers within ±128 add up exactly in float32, which is twice as fast."""
-    middle = np.full(X.shape[1], 128 * (X.dtype == np.uint8), np.float32)
-    sums, total = _gram(X, middle if middle.any() else None, None, np.float32, _MOST_ROWS if X.dtype == bool else 1024)
+    """Exact in 16-bit integers, and in float32 too for 1,024 products of integers within ±128."""
+    middle = np.zeros(X.shape[1], np.float32)
+    if _takes_int16(X):
+        from . import gram16
+
+        sums, total, _ = gram16.gram(X, None, None)
+    else:
+        middle += 128 * (X.dtype == np.uint8)
+        chain = _MOST_ROWS if X.dtype == bool else 1024
+        sums, total = _gram(X, middle if middle.any() else None, None, np.float32, chain)
     rest = middle.astype(float) - (0 if shift is None else shift)
-    cross = np.outer(rest, sums + len(X) * rest / 2)
-    return sums + len(X) * rest, total + (cross + cross.T)
+    halfway = sums + len(X) * rest / 2
+    total += np.stack([rest, halfway], axis=1) @ np.stack([halfway, rest])
+    return sums + len(X) * rest, total
 
 
 def _gram(

@@ -16,7 +16,7 @@ from ..protocol import Gram, rounding_of
 from ..sparse import Sparse, entries_less_shift
 from ..threads import add_up, own_threads, share_out
 from . import dense
-from .compiled import LANES, VALUES_PER_THREAD, can_compile, worth_loading
+from .compiled import LANES, VALUES_PER_THREAD, aligned_zeros, can_compile, worth_loading
 
 Result = TypeVar("Result")
 
@@ -164,25 +164,17 @@ def gram_times(
 
     from .kernels import add_gram_times
 
-    aligned, offset = _aligned_zeros(M.shape, M.dtype), np.ascontiguousarray(offset)
+    aligned, offset = aligned_zeros(M.shape, M.dtype), np.ascontiguousarray(offset)
     aligned[:] = M
 
     def product(start: int, stop: int) -> np.ndarray:
-        recent, total = (_aligned_zeros((len(M) + 1, LANES), dtype) for dtype in (M.dtype, float))
+        recent, total = (aligned_zeros((len(M) + 1, LANES), dtype) for dtype in (M.dtype, float))
         part = None if weights is None else weights[start:stop]
         add_gram_times(X.data, X.indices, X.indptr[start : stop + 1], aligned, offset, part, recent, total)
         return add_up([total, recent])
 
     total = _sum_over_rows(X, product)
     return total[-1], total[:-1]
-
-
-def _aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """No row then straddles two cache lines."""
-    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def take_rows(X: Sparse, rows: np.ndarray) -> Sparse:
