@@ -7,7 +7,7 @@ from backends import BACKENDS, CUPY
 
 # What the extras bring. A test that fails for want of one of these is skipped.
 OPTIONAL = str.split("""
-dask distributed duckdb fsspec jax matplotlib ml_dtypes pandas polars pyarrow torch
+dask distributed duckdb fsspec jax matplotlib ml_dtypes onnxruntime pandas polars pyarrow skl2onnx torch
 """)
 ABSENT = {name for name in OPTIONAL if not importlib.util.find_spec(name)}
 

@@ -21,6 +21,7 @@ from .._data.schema import Schema
 from .._data.source import Source, Work
 from .._errors import DataError, Option, ParameterError, listed
 from .._settings import Settings
+from .exporting import chained
 from .fitted import Late, Result, Results, Seen, Unavailable, place_of_summary
 
 
@@ -67,6 +68,10 @@ class Model(BaseEstimator):
         raise NotImplementedError
 
     def _solve(self, seen: Seen) -> Results:
+        raise NotImplementedError
+
+    def _sklearn_steps(self) -> list[BaseEstimator]:
+        """Fitted estimators of scikit-learn's that, one after another, do what this model does to a matrix."""
         raise NotImplementedError
 
     def _check_terms(self, ours: Seen, theirs: Seen) -> None:
@@ -173,6 +178,18 @@ class Model(BaseEstimator):
             return self._adopt(self._merged(seen))
         self._check_terms(seen, seen)
         return self._adopt(seen)
+
+    def as_sklearn(self) -> BaseEstimator:
+        """This model as plain scikit-learn objects that give the same output, for serving or for ONNX.
+
+        Returns
+        -------
+        a fitted scikit-learn estimator, or a `Pipeline` of them
+            It includes the splitting of texts and the filling of gaps, if the model does those. Its pickle loads
+            without this library.
+        """
+        self._require_fitted()
+        return chained(self._sklearn_steps(), self._schema)
 
     def _continued(self) -> Seen:
         if self._seen.closed is not None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 
 from .._backend import beside, move, threads_for, to_host, working_on
@@ -25,6 +25,7 @@ from .._solvers.routes import require_covariance
 from .._summaries.block import Summary
 from .._summaries.measuring import joint_summary_of
 from .base import Model, streaming
+from .exporting import with_attributes
 from .fitted import Result, Results, Seen
 from .mappings import Centring, Projection
 
@@ -196,6 +197,11 @@ class LinearModel(RegressorMixin, Model):
         self._open(X, y, sample_weight)  # checks y and the weights as fit does
         predicted, y = input_of(self.predict(X)).collected(y)
         return float(r2_score(y, predicted, sample_weight=to_host(computed(sample_weight))))
+
+    def _sklearn_steps(self) -> list[BaseEstimator]:
+        from sklearn.linear_model import LinearRegression
+
+        return [with_attributes(LinearRegression(), self.n_features_in_, coef_=self.coef_, intercept_=self.intercept_)]
 
     def _predicted_columns(self) -> Schema:
         labels, count = np.atleast_1d(self._schema.roles.get("label", "y")).tolist(), len(self._y_mean)

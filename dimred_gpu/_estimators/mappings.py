@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _backend as backend
 from .._backend import Array, DType, Matrix, NotFinite, all_finite, move, namespace
+from .._backend.protocol import EPS64
 from .._data.mapping import BlockFunction
 from .._data.source import Source
 from .._solvers.likelihood import Gaussian
@@ -97,6 +98,50 @@ class Projection(NamedTuple):
 
         is_cast = source.single and self.works_in_float64 and not self.returns_float64
         return project, M.shape[1] * is_cast
+
+
+class UnitRows(NamedTuple):
+    """A projection whose results have unit length. One that is zero but for rounding has no direction, and is zero."""
+
+    projection: Projection
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.projection.shape
+
+    @property
+    def means(self) -> np.ndarray | None:
+        return self.projection.means
+
+    def dtype_for(self, single: bool) -> DType:
+        return self.projection.dtype_for(single)
+
+    def of_small(self, X: np.ndarray) -> np.ndarray | None:
+        rows = self.projection.of_small(X)
+        return None if rows is None else self._normalised(rows)
+
+    def prepared(self, source: Source) -> tuple[BlockFunction, int]:
+        project, _ = self.projection.prepared(source)
+        return lambda X, out: self._normalised(project(X, out)), self.shape[0]
+
+    def _floor(self, eps: float) -> float:
+        """What rounding can leave of a row that equals the mean. A mean beyond the spread comes off exactly."""
+        centring, factors = self.projection.centring, self.projection.factors
+        assert centring is not None
+        sizes = np.abs(centring.mean)
+        errors = 4 * eps * np.minimum(sizes, 4 * np.sqrt(centring.variances)) + EPS64 * sizes
+        errors = errors if centring.scale is None else errors / centring.scale
+        return float(np.sqrt(errors @ errors) * (1 if factors is None else factors.max(initial=0)))
+
+    def _normalised(self, rows: Array) -> Array:
+        xp = namespace(rows)
+        wide = xp.astype(rows, xp.float64, copy=False)  # squares can leave float32's range
+        lengths = xp.sqrt(xp.vecdot(wide, wide))
+        if not all_finite(lengths):
+            raise NotFinite
+        floor = self._floor(float(xp.finfo(rows.dtype).eps))
+        rows /= xp.astype(xp.where(lengths > floor, lengths, xp.inf), rows.dtype)[:, None]
+        return rows
 
 
 class Selection(NamedTuple):

@@ -5,24 +5,27 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 
 from .._backend import Array, beside, move, namespace, to_host, working_on
 from .._data.schema import Schema
 from .._data.source import Source, Work
-from .._errors import Option
+from .._errors import Option, ParameterError
 from .._parameters import is_among, is_count, is_share, require, require_choice, require_flag
 from .._solvers.decompose import decompose, from_summary, summarise
 from .._solvers.request import Accuracy, Request
 from .._solvers.result import Decomposition
 from .._solvers.routes import takes_one_pass
+from .._summaries.centre import shift_for
 from .diagnostics import Diagnostics
+from .exporting import with_attributes
 from .fitted import Result, Results, Seen
-from .mappings import Centring, Projection
+from .mappings import Centring, Projection, UnitRows
 from .output import with_frames
 
 _SOLVERS = ("auto", "covariance_eigh", "gram_eigh", "lanczos", "full", "arpack", "randomized")
+_ARPACK_TOL = 1e-14  # scikit-learn's "arpack" goes on to the machine's precision
 _FLOAT32_SPREAD = 1e-5  # smaller variances than this share of the largest drown in float32 products
 
 
@@ -41,10 +44,13 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
         Divide each column by its sample standard deviation. A constant column is left at zero.
     whiten : bool, default=False
         Give every output unit variance. Null components give zero.
+    normalize : bool, default=False
+        Give every row of the output unit length, for cosine similarity. A row of zeros stays zero.
     svd_solver : {"auto", "covariance_eigh", "gram_eigh", "lanczos", "full"}, default="auto"
         "auto" takes the cheapest that is accurate. "arpack" and "randomized" mean "lanczos".
     tol : float, default=None
-        The relative residual at which "lanczos" stops: by default 1e-4 for float32 and 1e-8 otherwise.
+        The relative residual at which "lanczos" stops: by default 1e-4 for float32, and otherwise 1e-8, or
+        1e-14 under the name "arpack".
     random_state : int, RandomState or None, default=0
         Seeds the start of "lanczos", and the arbitrary directions of null components.
     device : {None, "cpu", "cuda", "cuda:N", "auto"}, default=None
@@ -53,6 +59,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
         Show a progress bar for each pass over the data.
     max_memory : int or str, default=None
         Working memory beyond input and output, as bytes or as text such as "2GB".
+    copy, iterated_power, n_oversamples, power_iteration_normalizer
+        scikit-learn's options, which have no effect here: X is never written to, and every solver is accurate.
 
     Attributes
     ----------
@@ -106,23 +114,33 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
         center: bool = True,
         standardize: bool = False,
         whiten: bool = False,
+        normalize: bool = False,
         svd_solver: str = "auto",
         tol: float | None = None,
         random_state: int | np.random.RandomState | None = 0,
         device: str | None = None,
         verbose: bool = False,
         max_memory: int | str | None = None,
+        copy: bool = True,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
     ) -> None:
         self.n_components = n_components
         self.center = center
         self.standardize = standardize
         self.whiten = whiten
+        self.normalize = normalize
         self.svd_solver = svd_solver
         self.tol = tol
         self.random_state = random_state
         self.device = device
         self.verbose = verbose
         self.max_memory = max_memory
+        self.copy = copy
+        self.iterated_power = iterated_power
+        self.n_oversamples = n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the components of X.
@@ -181,7 +199,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
             In X's library and on its device. For a Dataset or a Dask collection it is lazy.
         """
         self._require_fitted()
-        return self._map(self._projection(), X, self._output_columns, out)
+        return self._map(self._reduction(), X, self._output_columns, out)
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """`fit`, then `transform`.
@@ -209,6 +227,11 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
         array of shape (n_samples, n_features_in_)
         """
         self._require_fitted()
+        if self.normalize:
+            raise ParameterError(
+                "Rows of unit length have lost their own lengths, so they cannot be transformed back. Set ",
+                *(Option("normalize", False), " for both directions; that needs no new fit."),
+            )
         with working_on(self._seen.place):
             components, mean, scale = self._computable_components(), self._centring.mean, self._centring.scale
             matrix = components if scale is None else components * beside(scale, components)
@@ -251,6 +274,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
         """Along the chosen components alone, so that the others cost no time or memory."""
         return self._map(self._projection(chosen), X, lambda: Schema.of_labels(self.get_feature_names_out()[chosen]))
 
+    def _reduction(self) -> Projection | UnitRows:
+        return UnitRows(self._projection()) if self.normalize else self._projection()
+
     def _projection(self, chosen: list[int] | None = None) -> Projection:
         """On all the components, or on the chosen ones alone."""
         components, factors = self._computable_components(), None
@@ -260,6 +286,29 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
         matrix = (components if chosen is None else to_host(components)[chosen]).T
         return Projection(matrix, self._centring, factors, works_in_float64=self._precise_components is not None)
 
+    def _sklearn_steps(self) -> list[BaseEstimator]:
+        from sklearn import decomposition, preprocessing
+
+        centring, width, components = self._centring, self.n_features_in_, to_host(self._computable_components())
+        if shift_for(centring.mean, centring.variances, False, np.float64) is not None:
+            components = components.astype(np.float64)  # theirs subtracts the mean after the product
+        if self.whiten:
+            components = components * (to_host(self.explained_variance_) > 0)[:, None]
+        same = ("explained_variance_ratio_", "singular_values_", "noise_variance_", "n_components_", "n_samples_")
+        pca = with_attributes(
+            decomposition.PCA(self.n_components_, whiten=self.whiten),
+            width,
+            components_=components,
+            mean_=(centring.mean / to_host(self.scale_)).astype(components.dtype),
+            explained_variance_=self.explained_variance_,
+            **{name: getattr(self, name) for name in same},
+        )
+        steps = [pca, preprocessing.Normalizer().fit(np.ones((1, len(components))))] if self.normalize else [pca]
+        if centring.scale is None:
+            return steps
+        scaler = preprocessing.StandardScaler(with_mean=False)  # so that sparse rows stay sparse
+        return [with_attributes(scaler, width, mean_=None, scale_=centring.scale, var_=centring.scale**2), *steps]
+
     def _check_options(self) -> None:
         k = self.n_components
         is_valid = is_count(k) or is_share(k) or is_among(k, [None, "knee", "mle"])
@@ -267,6 +316,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
         require_flag("center", self.center)
         require_flag("standardize", self.standardize)
         require_flag("whiten", self.whiten)
+        require_flag("normalize", self.normalize)
         require_choice("svd_solver", self.svd_solver, _SOLVERS)
         require(self.tol in (None, 0) or is_share(self.tol), "tol", self.tol, "None or a number between 0 and 1")
         seed = self.random_state
@@ -283,7 +333,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
             # Whitening turns a variance's relative error into an error of the output.
             accuracy=Accuracy.promised(single, 1e-4 if self.whiten else 1e-2),
             solver="lanczos" if self.svd_solver in ("arpack", "randomized") else self.svd_solver,
-            tol=self.tol or None,
+            tol=self.tol or (_ARPACK_TOL if self.svd_solver == "arpack" and not single else None),
             center=bool(self.center),
             seed=int(seed if is_count(seed) else check_random_state(seed).randint(2**31 - 1)),
         )
