@@ -41,9 +41,11 @@ def _is_web(url: str) -> bool:
 
 def shown(path: str) -> str:
     """The path less a user, a password and a query, which is where signed links keep their keys."""
+    if len(chain := re.split(r"::(?=\w+://)", path)) > 1:  # as in zip://x.csv::https://host/x.zip
+        return "::".join(map(shown, chain))
     if not (url := _URL.match(path)):
         return path
-    return f"{url['scheme']}://{re.split('[?#]', url['rest'])[0] if _is_web(path) else url['rest']}"
+    return f"{url['scheme']}://" + re.split("[?#]" if _is_web(path) else r"\?[\w-]+=", url["rest"])[0]
 
 
 def _without_credentials(message: str, url: str) -> str:
@@ -79,7 +81,7 @@ def reaching(url: str, verb: str = "read") -> Iterator[tuple[AbstractFileSystem,
             raise FileNotFoundError(errno.ENOENT, "No such file", shown(url)) from None
         if isinstance(error, PermissionError) or status in (401, 403):
             raise PermissionError(errno.EACCES, "Access was refused, so check your credentials", shown(url)) from None
-        detail = _without_credentials(f"{type(cause).__name__}: {cause}", url)[:300]
+        detail = _without_credentials(" ".join(f"{type(cause).__name__}: {cause}".split()), url)[:300]
         raise DataError(f"{shown(url)} could not be {verb} ({detail}). Check the connection, and try again.") from None
 
 
