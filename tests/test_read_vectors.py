@@ -9,9 +9,11 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import sklearn.decomposition
 from test_read_support import batches_of, load, small_pieces, write  # noqa: F401
 
-from dimred_gpu._errors import DataError, Notice, ParameterError
+from dimred_gpu import PCA, DataError, FeatureSelector, Notice, ParameterError
+from dimred_gpu._data import matrix
 from dimred_gpu.io import read
 
 X = np.random.default_rng(0).normal(size=(120, 5)).astype(np.float16)  # so that every type holds it exactly
@@ -30,8 +32,8 @@ def save(table, path):
     return path
 
 
-def as_lists(matrix):
-    return pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
+def as_lists(rows):
+    return pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])
 
 
 @pytest.mark.usefixtures("small_pieces")
@@ -108,3 +110,51 @@ def test_several_columns_of_vectors():
     table = load(frame, columns=["f", "a", "e"])
     assert table.columns == ["f[0]", "f[1]", "a", "e[0]", "e[1]"]
     np.testing.assert_array_equal(table.X, np.column_stack([[1, 3], [2, 4], [7.5, 8.5], X[:2, :2]]))
+
+
+FRAMES = {
+    "pandas of arrays": lambda table: table.to_pandas(),
+    "pandas of lists": lambda table: pd.DataFrame(table.to_pydict()),
+    "pandas of Arrow": lambda table: table.to_pandas(types_mapper=pd.ArrowDtype),
+    "polars": pl.from_arrow,
+    "pyarrow": lambda table: pa.concat_tables([table[:50], table[50:]]),
+}
+
+
+@pytest.mark.parametrize("make", FRAMES.values(), ids=FRAMES)
+@pytest.mark.parametrize("kind", [pa.list_(pa.float32(), 5), pa.list_(pa.float64())])
+@pytest.mark.parametrize("in_blocks", [False, True])
+def test_estimators_take_a_column_of_vectors(make, kind, in_blocks, monkeypatch):
+    monkeypatch.setattr(matrix, "_CONVERT_AT_ONCE", 0 if in_blocks else 10**6)
+    size = np.arange(120) % 7 / 4
+    frame, whole = make(pa.table({"e": as_lists(X).cast(kind), "size": size})), np.column_stack([X, size])
+    for given, values in ((frame, whole), (frame["e"], whole[:, :5])):
+        expected = sklearn.decomposition.PCA(3, svd_solver="full").fit_transform(values)
+        np.testing.assert_allclose(abs(PCA(3).fit(given).transform(given)), abs(expected), atol=1e-4)
+    model, swapped = PCA(2).fit(frame), make(pa.table({"size": size, "e": as_lists(X).cast(kind)}))
+    assert model.feature_names_in_.tolist() == [*(f"e[{at}]" for at in range(5)), "size"]
+    np.testing.assert_allclose(model.transform(swapped), model.transform(frame), atol=1e-12)
+
+
+@pytest.mark.parametrize("make", FRAMES.values(), ids=FRAMES)
+def test_estimators_name_a_wrong_vector(make):
+    for vector, message in (([1.0], "'e', row 101: the vector has 1 entries, not 5"), (None, r"'e\[0\]', row 101")):
+        vectors = X.tolist()
+        vectors[101] = vector
+        with pytest.raises(DataError, match=message):
+            PCA().fit(make(pa.table({"e": vectors})))
+    with pytest.raises(DataError, match="not real numbers: 'tags'"):
+        PCA().fit(make(pa.table({"e": X.tolist(), "tags": [["a", "b"]] * 120})))
+
+
+def test_a_model_of_a_file_takes_its_vectors_in_any_form(tmp_path):
+    table = pa.table({"e": as_lists(X.astype(np.float32))})
+    model = PCA(2).fit(dataset := read(save(table, tmp_path / "t.parquet")))
+    for given in (table, table["e"].chunk(0), table.to_pandas(), X.astype(np.float32)):
+        np.testing.assert_allclose(model.transform(given), np.asarray(model.transform(dataset)), atol=1e-5)
+
+
+def test_selected_entries_come_back_as_a_frame():
+    frame = pd.DataFrame({"e": list(X.astype(float))}, index=range(5, 125))
+    selector = FeatureSelector(k=1, threshold=0).set_output(transform="pandas").fit(frame, X[:, 3] > 0)
+    pd.testing.assert_frame_equal(selector.transform(frame), pd.DataFrame({"e[3]": X[:, 3].astype(float)}, frame.index))

@@ -18,7 +18,7 @@ from . import words
 from .arrays import ArraySource
 from .batches import Batch
 from .dataset import Dataset
-from .frames import columns_of, is_frame, labels_of
+from .frames import columns_of, is_frame, labels_of, matrix_if_vectors
 from .gaps import Gaps, missing_cells
 from .mapping import RowMapping, map_array
 from .matrix import as_matrix
@@ -58,7 +58,9 @@ class LazySchema(Protocol):
 def input_of(X: Any) -> Input:
     if isinstance(X, Dataset):
         return _Files(X)
-    return _Collection(X) if type(X) is not np.ndarray and _is_dask(X) else _InMemory(X)
+    if type(X) is np.ndarray:
+        return _InMemory(X)
+    return _Collection(X) if _is_dask(X) else _InMemory(matrix_if_vectors(X))
 
 
 def _is_dask(X: object) -> bool:
@@ -81,7 +83,7 @@ def _positions(schema: Schema, given: Schema, owner: str, match: Match) -> np.nd
     ours, theirs = (side.names is not None and side.names_were_text for side in (schema, given))
     positions = schema.positions_in(given)
     if positions is None:
-        if ours != theirs and not isinstance(schema.names, range):
+        if ours != theirs and not isinstance(schema.names, range) and "vector" not in schema.roles:
             has = "has feature names" if theirs else "does not have valid feature names"
             warnings.warn(
                 f"X {has}, but {owner} was fitted {'with' if ours else 'without'} feature names", stacklevel=5

@@ -1,4 +1,4 @@
-"""Arrow columns of vectors as matrices. Only a caller that holds such a column gets here, and so has pyarrow."""
+"""Arrow columns of vectors as matrices. It needs pyarrow, so import it only once such a column is met."""
 
 from __future__ import annotations
 
@@ -40,7 +40,11 @@ def usual_length(vectors: pa.Array | pa.ChunkedArray) -> int:
 
 def matrix_of(vectors: pa.Array | pa.ChunkedArray, width: int, locate: Callable[[int], str]) -> np.ndarray:
     """A row for each vector, with NaN for nulls. It is a view if they are floats, whole and in one chunk."""
-    lengths, dtype = lengths_of(vectors), entry_dtype(vectors.type)
+    if (dtype := entry_dtype(vectors.type)) is None:
+        if vectors.null_count < len(vectors):
+            raise DataError(f"{locate(0)}: earlier rows have vectors here, and from here on it is {vectors.type}.")
+        return np.full((len(vectors), width), np.nan, np.float32)
+    lengths = lengths_of(vectors)
     if (wrong := (lengths != width) & (lengths >= 0)).any():
         row = int(wrong.argmax())
         raise DataError(

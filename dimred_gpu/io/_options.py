@@ -28,9 +28,7 @@ _CHOICES: dict[str, tuple[object, ...]] = {
     "transpose": (True, False),
     "shuffle": (True, False),
 }
-_FOR_EVERY_FORMAT = {
-    "labels", "label_type", "columns", "keep", "missing", "format", "shuffle", "max_memory", "known_categories",
-}  # fmt: skip
+_FOR_EVERY_FORMAT = {"labels", "label_type", "columns", "keep", "missing", "format", "shuffle", "max_memory"}
 FOR_TABLES = ("text", "vectorizer", "groups", "exclude", "categorical", "na_values")
 
 
@@ -60,8 +58,6 @@ class Options:
     footer: int | None = None
     transpose: bool = False
     max_memory: int | None = None
-    known_categories: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    """A model's, which spares the pass that finds them."""
 
     def __post_init__(self) -> None:
         for name, allowed in _CHOICES.items():

@@ -12,6 +12,7 @@ import pyarrow as pa
 from narwhals.stable.v2.typing import IntoDataFrame
 
 from ..._errors import ParameterError
+from .._cells import Column
 from .._files import File
 from .._names import made_distinct
 from .._options import FOR_TABLES, Options
@@ -44,9 +45,9 @@ def open_frame(frame: IntoDataFrame, options: Options) -> TableFile:
     return found._replace(typed=False, index=index, empty=empty, decimal=options.decimal or ".")
 
 
-def _column(series: nw.Series) -> pa.Array:
+def _column(series: nw.Series) -> Column:
     try:
-        return series.to_arrow()
+        return series.to_native() if series.implementation.is_pyarrow() else series.to_arrow()
     except (pa.ArrowException, TypeError, OverflowError):  # sparse, or objects of several types
         values = series.to_list()
     try:

@@ -147,10 +147,6 @@ class TablePart:
 
     def _vectors(self, cells: Cells, name: str) -> np.ndarray:
         column, locate, width = cells.table[name], _in_columns(cells, [name]), self.uses.widths[name]
-        if vectors.entry_dtype(column.type) is None:
-            if column.null_count < len(column):
-                raise DataError(f"{locate(0)}: other files have vectors here, and this one has {column.type}.")
-            column = pa.nulls(len(column), pa.list_(pa.float32()))
         X = self.notation.without_marks(vectors.matrix_of(column, width, locate))
         if not np.isfinite(X).all():
             if (infinite := np.isinf(X).any(axis=1)).any():

@@ -64,8 +64,7 @@ def plan_tables(opened: Iterable[TableFile], options: Options) -> Plan:
     if lacking := _lacking(counted, [*uses.inputs, *uses.as_written]):
         raise DataError(lacking, " Name those that all files share with ", Option("columns"), ".")
     if uses.categories:
-        known = {columns.named(name): values for name, values in options.known_categories}
-        uses = replace(uses, categories=known or _categories(counted, uses))
+        uses = replace(uses, categories=_categories(counted, uses))
     features = [feature for name in uses.inputs for feature in uses.features_of(name)]
     if uses.categories:
         _limits.check("With its categories, the table", len(features), _limits.TABLE_COLUMNS, "columns")
