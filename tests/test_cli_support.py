@@ -66,4 +66,4 @@ def read_back(path, **options):
     batches = list(dataset.batches())
     X = np.concatenate([batch.X.toarray() if scipy.sparse.issparse(batch.X) else batch.X for batch in batches])
     y = None if batches[0].y is None else np.concatenate([batch.y for batch in batches])
-    return X, y, dataset.columns.tolist()
+    return X, y, dataset.get_feature_names_out().tolist()

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_regressor
 
 from .._data.dataset import Dataset
+from .._data.schema import Schema
 from .._errors import DataError, Notice, ParameterError, listed
 from .._estimators.selector import FeatureSelector
 from .._text.bag_of_words import BagOfWords
@@ -35,7 +36,8 @@ def apply(args: Namespace) -> Report:
         for step in steps[:-1]:
             dataset = through(step, dataset, settings)
         facts, lines = results.write_rows(args, args.output, through(steps[-1], dataset, settings), label_type, classes)
-        results.draw(args, steps[-1], dataset, dataset.columns)
+        names = dataset.get_feature_names_out() if args.plot else None
+        results.draw(args, steps[-1], dataset, names)
     on_gpu = args.device.startswith("cuda") and not all(isinstance(s, FeatureSelector | BagOfWords) for s in steps)
     return Report({**facts, "n_features": n_features, "device": args.device if on_gpu else "cpu"}, lines)
 
@@ -58,13 +60,14 @@ def _opened(args: Namespace, first: BaseEstimator, label_type: str | None) -> Da
     roles = {} if is_vectorizer or format.planner != TABLE or format.name == "folders" else first._schema.roles
     vectorizer = first if is_vectorizer else getattr(first, "vectorizer_", None)
     options = {"keep": args.keep, "label_type": label_type, "label": args.label}
+    options["na_values"] = [*roles.get("na_values", ()), *(args.na_values or ())]
     if vectorizer is not None and format.name != "uci":
         text = args.text or roles.get("text")
         if args.columns or (text is None and format.name != "folders"):
             raise ParameterError("The model counts words. It needs a table and --text, the column of documents.")
         options |= {"text": text, "vectorizer": vectorizer}
     elif args.columns is None and (names := _names_in(first)):
-        options["columns"] = names
+        options |= {"columns": names} if is_vectorizer else _columns_of(first._schema)
         if format.planner in (TABLE, MATRIX) and all(map(str.isdigit, names)):
             _check_positions(args, names, roles.get("label"), format)
 
@@ -80,6 +83,16 @@ def _names_in(first: BaseEstimator) -> list[str]:
     if isinstance(first, BagOfWords):
         return first.get_feature_names_out().tolist()
     return list(getattr(first, "feature_names_in_", ()))
+
+
+def _columns_of(schema: Schema) -> dict[str, object]:
+    """The files' columns behind the features: `make` for `make=audi`, and `embedding` for `embedding[7]`."""
+    vectors = {schema.roles.get("vector"), *schema.roles.get("vectors", ())}
+    columns = (
+        schema.category_of(name) or (stem if (stem := name.rpartition("[")[0]) in vectors else name)
+        for name in schema.names_or_default.tolist()
+    )
+    return {"columns": list(dict.fromkeys(columns)), "categorical": schema.roles.get("categorical")}
 
 
 def _check_positions(args: Namespace, names: list[str], label: str | None, format: Format) -> None:
@@ -103,4 +116,4 @@ def through(step: BaseEstimator, dataset: Dataset, settings: dict[str, object]) 
     reduced = step.set_output(transform="default").transform(dataset)
     if hasattr(step, "feature_names_in_"):
         return reduced
-    return replace(reduced, columns=step.get_feature_names_out(dataset.columns))
+    return replace(reduced, columns=step.get_feature_names_out(dataset.get_feature_names_out()))

@@ -22,6 +22,7 @@ class Plot(NamedTuple):
     models: Sequence[str]
     shows_rows: bool = False
     names_features: bool = False
+    is_per_target: bool = False
 
 
 _REGRESSIONS = ("PCRegression", "PLSRegression")
@@ -29,9 +30,9 @@ PLOTS = {
     "scree": Plot("scree", ("PCA", "PCRegression")),
     "loadings": Plot("loadings", ("PCA", *_REGRESSIONS), names_features=True),
     "biplot": Plot("biplot", ("PCA", "PCRegression"), shows_rows=True, names_features=True),
-    "coefficients": Plot("coefficients", _REGRESSIONS, names_features=True),
-    "predicted": Plot("predicted", _REGRESSIONS, shows_rows=True),
-    "cv": Plot("cv_curve", ("FeatureSelector", *_REGRESSIONS)),
+    "coefficients": Plot("coefficients", _REGRESSIONS, names_features=True, is_per_target=True),
+    "predicted": Plot("predicted", _REGRESSIONS, shows_rows=True, is_per_target=True),
+    "cv": Plot("cv_curve", ("FeatureSelector", *_REGRESSIONS), is_per_target=True),
     "scores": Plot("scores", ("FeatureSelector",), names_features=True),
 }
 
@@ -39,18 +40,29 @@ PLOTS = {
 # For `io.read`.
 READING = (
     Flag("--text", "COL", "documents, whose words are the features"),
-    Flag("--columns", "COLS", "the features, as in height,weight", values.names),
+    Flag("--columns", "COLS", "the features (default: the vectors, or all numbers but identifiers)", values.names),
+    Flag("--exclude", "COLS", "columns that are no features", values.names),
+    Flag("--categorical", "COLS", "columns that give a feature for each value; 'all' for all text", values.names),
+    Flag("--na-values", "MARKS", "more marks for a missing cell, as in ..,-200", values.names),
     choice("--missing", ["drop", "mean", "error"], "what to do about incomplete rows (default: drop)"),
     choice("--label-type", ["number", "text"], "overrule what the first labels suggest"),
     choice("--format", FORMATS, "overrule the files' names: %(choices)s"),
+    Flag("--sheet", "NAME", "a workbook's sheet, or its position from 1"),
     Flag("--sep", "CHAR", "the separator, such as ';' or tab"),
     Flag("--decimal", "CHAR", "the decimal mark", choices=[".", ","]),
     Flag("--quote", "CHAR", "the quote character, or '' for none"),
     Flag("--encoding", "NAME", "such as utf-8 or cp1252"),
     Flag("--skip", "N", "lines above the table", int),
+    Flag("--footer", "N", "lines below the table", int),
+    Flag("--header-rows", "N", "the height of a header with units or descriptions under its names", values.count),
     switch("--header", "the first row holds names"),
     switch("--no-header", "the first row holds data", "header", False),
     switch("--transpose", "the observations are the file's columns"),
+)
+
+FOLDS = (
+    Flag("--groups", "COL", "rows that share a value here, such as scans of one sample, stay in one fold"),
+    switch("--shuffle", "deal the rows into folds at random, not in order"),
 )
 
 # For `BagOfWords`.
@@ -58,11 +70,17 @@ MIN_DF = Flag("--min-df", "N", "leave out what occurs in fewer rows; for text, a
 WORDS = (
     MIN_DF,
     Flag("--max-df", "N", "leave out words that occur in more rows, a count or a share", values.count_or_share),
+    Flag("--max-features", "N", "keep only the N most frequent words", values.count),
+    Flag("--hash", "N", "hash the words into N columns, and keep no vocabulary", values.count, keyword="n_features"),
     Flag("--ngrams", "N", "runs of 1 to N words or characters, or of M-N", values.ngrams, keyword="ngram_range"),
     Flag("--stop-words", "LIST", "words to take out: 'english', or a UTF-8 file of them"),
     Flag("--token-pattern", "REGEX", "what a word is, in place of the rules for any language"),
     choice("--analyzer", ["word", "char", "char_wb"], "count words (default), characters, or characters within words"),
     choice("--strip-accents", ["unicode", "ascii"], "take accents off letters; ascii also drops all other scripts"),
+)
+TFIDF = (
+    switch("--counts", "use the counts of words, not their tf-idf weights", "tfidf", False),
+    switch("--sublinear-tf", "in tf-idf, use 1 + log(count)"),
 )
 
 # For the estimators.
@@ -85,6 +103,7 @@ COMPONENTS = (
     switch("--standardize", "divide each column by its standard deviation"),
 )
 PCA = (
+    switch("--no-center", "do not subtract the mean, as in truncated SVD", "center", False),
     switch("--whiten", "give every output unit variance"),
     choice("--solver", NamesIn("_solvers.routes", "SOLVERS", first=("auto",)),
            "%(choices)s; covariance_eigh can always be merged", "svd_solver"),
@@ -95,7 +114,8 @@ VALIDATING = (CV, RULE, Flag("--max-components", "N", "the largest k that is tri
 
 # For the command itself.
 _LABEL = Flag("--label", "COL", "a column that is no feature, and that apply carries along")
-_TARGET = Flag("--target", "COL", "regress this column on the components")
+_TARGET = Flag("--target", "COLS", "regress these columns on the components", values.names)
+PLS = switch("--pls", "use partial least squares, whose components are chosen to predict the target")
 NO_STATISTICS = switch("--no-statistics", "save a small model, which cannot be merged", "statistics", False)
 _MODEL_FILE = (Flag("--output", "MODEL", "save the model", short="-o"), NO_STATISTICS)
 _SCORES = Flag("--scores", "FILE", "write every feature's score to .csv, .tsv, .jsonl or .parquet")
@@ -137,15 +157,15 @@ COMMANDS = {
     "select": Command("fitting", "FILES... --label COL [--text COL]",
                       "rank words or columns by what they say of a class", {
         "ranking": (replace(_LABEL, help="the classes; for a matrix, a file of them"),
-                    *SELECTOR),
+                    *SELECTOR, *FOLDS),
         "writing": (*_MODEL_FILE, _SCORES, _PLOT, *_REDUCED),
         "reading": READING, "words": WORDS, "running": _RUNNING, "printing": (_TOP, *_PRINTING),
     }),
     "pca": Command("fitting", "FILES...", "find principal components, or regress a target on them", {
         "components": (*COMPONENTS, *PCA, _LABEL),
-        "regression": (_TARGET, *VALIDATING, NO_CV),
+        "regression": (_TARGET, PLS, *VALIDATING, *FOLDS, NO_CV),
         "writing": (*_MODEL_FILE, _LOADINGS, _PLOT, *_REDUCED),
-        "reading": READING, "words": WORDS, "running": _RUNNING, "printing": (_TOP, *_PRINTING),
+        "reading": READING, "words": (*WORDS, *TFIDF), "running": _RUNNING, "printing": (_TOP, *_PRINTING),
     }),
     "apply": Command("applying", "MODEL FILES... -o FILE",
                      "reduce files with a model, one output row for each input row", {
@@ -178,7 +198,10 @@ _POSITIONALS: dict[str, dict[str, Any]] = {
         "help": "files, quoted patterns, folders, URLs, or - for standard input",
     },
 }
-_ABOUT = {"reading": "A column is a name or, in a file with no header, a position from 1."}
+_ABOUT = {
+    "reading": "A column is a name or, in a file with no header, a position from 1. COLS has\n"
+    "commas between names, ranges such as first:last and patterns such as 'nm*'."
+}
 _EXAMPLES = """examples:
   dimred select reviews.csv --label topic --text text -k 2000 -o words.dimred
   dimred pca 'days/*.parquet' --standardize -o pca.dimred --plot scree.png

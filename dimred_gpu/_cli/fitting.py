@@ -13,6 +13,7 @@ from .._errors import ParameterError
 from .._estimators.base import Model
 from .._estimators.linear import LinearModel
 from .._estimators.pca import PCA
+from .._estimators.pls import PLSRegression
 from .._estimators.regression import PCRegression
 from .._estimators.selector import FeatureSelector
 from .._text.bag_of_words import BagOfWords
@@ -29,7 +30,7 @@ _DWARFS = 2
 
 def select(args: Namespace) -> Report:
     if args.k != "cv":
-        refuse(args, [arguments.CV], "-k cv")
+        refuse(args, [arguments.CV, *arguments.FOLDS], "-k cv")
     if args.criterion != "posterior_variance":
         refuse(args, [arguments.ALPHA], "--criterion posterior_variance")
     vectorizer = _vectorizer(args)
@@ -49,19 +50,20 @@ def pca(args: Namespace) -> Report:
     else:
         refuse(args, [arguments.RULE], "-k cv")
     if args.target is None or args.cross_validate is False:
-        refuse(args, arguments.VALIDATING, "--target and its cross-validation")
+        refuse(args, [*arguments.VALIDATING, *arguments.FOLDS], "--target and its cross-validation")
     options = {**given(args, arguments.COMPONENTS), "n_components": None if k == "all" else k, **running.settings(args)}
     model: Model
     if args.target is not None:
         refuse(args, arguments.PCA, "a PCA with no --target")
         if args.label_type == "text":
             raise ParameterError("--target takes numbers. For classes use --label, or 'dimred select'.")
-        model = PCRegression(**options, **given(args, arguments.VALIDATING), cross_validate=args.cross_validate is None)
+        kind = PLSRegression if args.pls else PCRegression
+        model = kind(**options, **given(args, arguments.VALIDATING), cross_validate=args.cross_validate is None)
         labels = {"label": args.target, "label_type": "number"}
     elif k == "cv":
         raise ParameterError("-k cv needs --target, the column whose prediction is cross-validated.")
     else:
-        refuse(args, [arguments.NO_CV], "--target")
+        refuse(args, [arguments.NO_CV, arguments.PLS], "--target")
         model = PCA(**options, **given(args, arguments.PCA))
         labels = {"label": args.label}
     model._check_options()
@@ -80,7 +82,7 @@ def _fit(args: Namespace, model: Model, dataset: Dataset) -> Report:
         model.fit(dataset)
         model.set_params(verbose=False, max_memory=None)  # they belong to this run, not to the saved model
         results.write(args, model)
-        if isinstance(model, PCA | LinearModel) and not (args.standardize or dataset.sparse):
+        if isinstance(model, PCA | LinearModel) and not (args.standardize or dataset.sparse or args.center is False):
             _note_units(model)
         facts, lines = report_on(model, args.top)
         if args.reduced is not None:
@@ -99,17 +101,20 @@ def _note_units(model: PCA | LinearModel) -> None:
     column = int(shares.argmax())
     others = np.delete(deviations, column)
     if shares[column] >= _NEARLY_ALL and others.any() and deviations[column] >= _DWARFS * np.median(others[others > 0]):
+        name = str(model._schema.names_or_default[column])
         notify(
-            f"Column {model._schema.names_at(np.array([column]))[0]!r:.60} makes {shares[column]:.0%} of the first "
-            "component, because its numbers spread the widest. If the columns' units differ, pass --standardize."
+            f"Column {name!r:.60} makes {shares[column]:.0%} of the first component, because its numbers spread the "
+            "widest. If the columns are in different units, pass --standardize."
         )
 
 
 def _vectorizer(args: Namespace) -> BagOfWords | None:
     if args.text is None and running.input_format(args).name != "folders":
         refuse(args, [flag for flag in arguments.WORDS if flag is not arguments.MIN_DF], "--text")
+        refuse(args, arguments.TFIDF, "--text")
         return None
-    return BagOfWords(**{**given(args, arguments.WORDS), "stop_words": _stop_words(args.stop_words)})
+    options = {"tfidf": False, **given(args, [*arguments.WORDS, *arguments.TFIDF])}
+    return BagOfWords(**options | {"stop_words": _stop_words(args.stop_words)})
 
 
 def _stop_words(name: str | None) -> str | list[str] | None:

@@ -44,14 +44,10 @@ def loadings_of(model: Any, names: np.ndarray | None = None) -> dict[str, Any]:
     columns = {"feature": (model._schema.names_or_default if names is None else names).tolist()}
     if isinstance(model, PCA):
         return columns | {f"component_{number}": row for number, row in enumerate(model.loadings_, 1)}
-    for target, row in zip(targets := target_names(model), np.atleast_2d(model.coef_), strict=True):
+    for target, row in zip(targets := model._target_names, np.atleast_2d(model.coef_), strict=True):
         suffix = f"_{target}" * (len(targets) > 1)
         columns |= {f"coefficient{suffix}": row, f"effect{suffix}": row * np.sqrt(model.var_)}
     return columns
-
-
-def target_names(regression: LinearModel) -> list[str]:
-    return [name.removeprefix("predicted_") for name in regression._predicted_columns().names_or_default]
 
 
 def _basics(model: Any, rows: float, k: int) -> dict[str, Any]:
@@ -125,7 +121,7 @@ def _pca(model: Any, top: int, names: np.ndarray) -> Report:
 
 
 def _regression(model: Any, top: int, names: np.ndarray) -> Report:
-    facts, targets = _basics(model, model.n_samples_, model.n_components_), target_names(model)
+    facts, targets = _basics(model, model.n_samples_, model.n_components_), model._target_names
     effects = model.coef_ * np.sqrt(model.var_)
     facts |= {"features": names.tolist(), "coefficients": model.coef_.tolist(), "effects": effects.tolist()}
     facts |= {"intercept": np.asarray(model.intercept_).tolist()}

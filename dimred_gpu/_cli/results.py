@@ -23,6 +23,8 @@ from .flags import refuse
 from .reports import Report, loadings_of, ranking_of
 from .terminal import shortened, shows_progress
 
+_PANELS_ACROSS = 3
+
 
 def check(args: Namespace, model: BaseEstimator, inputs: Iterable[str], remedy: str = "Choose another name.") -> None:
     """Whether all that is asked for can be written of this model, which need not be fitted yet."""
@@ -78,7 +80,14 @@ def draw(args: Namespace, model: BaseEstimator, rows: Dataset | None = None, nam
         if kind.shows_rows and rows is not None:
             # The checkpoint has room for one set of results, which is the output's.
             options |= {"X": replace(rows, checkpoint=None), "labels": args.keep and args.keep[0]}
-        figure = np.ravel(getattr(plot, kind.function)(model, **options))[0].figure
+        function, count = getattr(plot, kind.function), len(getattr(model, "_target_names", ()))
+        if kind.is_per_target and count > 1:
+            down, across = -(-count // _PANELS_ACROSS), min(count, _PANELS_ACROSS)
+            figure = pyplot.figure(figsize=(5.5 * across, 4.5 * down), layout="constrained")
+            for target in range(count):
+                function(model, target=target, ax=figure.add_subplot(down, across, target + 1), **options)
+        else:
+            figure = np.ravel(function(model, **options))[0].figure
         try:
             with creating(path) as file:
                 figure.savefig(file, format=_urls.shown(path).rpartition(".")[2].lower(), dpi=150, bbox_inches="tight")

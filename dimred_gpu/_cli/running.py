@@ -16,7 +16,7 @@ from ..io import read
 from ..io._files import find_files
 from ..io._formats import BY_NAME, Format, format_of
 from . import clusters, outputs
-from .arguments import READING
+from .arguments import FOLDS, READING
 from .failures import naming_failures
 from .flags import given
 from .terminal import shows_progress
@@ -44,7 +44,7 @@ def input_format(args: Namespace) -> Format:
 
 
 def opened(args: Namespace, **options: Any) -> Dataset:
-    return read(args.files, max_memory=memory_each(args), **{**given(args, READING), **options})
+    return read(args.files, max_memory=memory_each(args), **{**given(args, [*READING, *FOLDS]), **options})
 
 
 @contextmanager

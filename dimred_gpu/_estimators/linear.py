@@ -203,10 +203,13 @@ class LinearModel(RegressorMixin, Model):
 
         return [with_attributes(LinearRegression(), self.n_features_in_, coef_=self.coef_, intercept_=self.intercept_)]
 
-    def _predicted_columns(self) -> Schema:
+    @property
+    def _target_names(self) -> list[str]:
         labels, count = np.atleast_1d(self._schema.roles.get("label", "y")).tolist(), len(self._y_mean)
-        labels = labels if len(labels) == count else [f"{labels[0]}{target}" for target in range(count)]
-        return Schema.of_labels([f"predicted_{label}" for label in labels], roles={"vector": None})
+        return labels if len(labels) == count else [f"{labels[0]}{target}" for target in range(count)]
+
+    def _predicted_columns(self) -> Schema:
+        return Schema.of_labels([f"predicted_{name}" for name in self._target_names], roles={"vector": None})
 
     def _check_options(self) -> None:
         require_flag("cross_validate", self.cross_validate)

@@ -18,8 +18,8 @@ from .._estimators.regression import PCRegression
 from .._estimators.selector import FeatureSelector
 from .._parameters import is_count, require
 from ._axes import ACCENT, MAIN, MOST_MARKS, MUTED, axes_or_new, count_ticks, extremes
-from ._labels import annotate, named
-from ._models import REGRESSIONS, Regression, check_model, feature_names, pca_of
+from ._labels import LITERAL, annotate, named, printable
+from ._models import REGRESSIONS, Regression, check_model, feature_names, pca_of, target_of
 
 _LEAST_PAST_THE_CUT = 10
 _MOST_FIGURES = 14  # bars that have room for their share in writing
@@ -126,7 +126,7 @@ def scores(
     return left, right
 
 
-def cv_curve(model: Regression | FeatureSelector, *, ax: Axes | None = None) -> Axes:
+def cv_curve(model: Regression | FeatureSelector, *, target: int | None = None, ax: Axes | None = None) -> Axes:
     """The cross-validated error or accuracy of each k, its standard error, and the model's k.
 
     A regression's error is the root of the mean squared error, as in the command's report.
@@ -135,6 +135,8 @@ def cv_curve(model: Regression | FeatureSelector, *, ax: Axes | None = None) -> 
     ----------
     model : PCRegression, PLSRegression or FeatureSelector
         A model that was cross-validated when it was fitted.
+    target : int, optional
+        One of a regression's several targets, counted from 0. By default their mean error, which chose k.
     ax : matplotlib Axes, optional
         Where to draw. By default on a new pyplot figure.
 
@@ -148,6 +150,12 @@ def cv_curve(model: Regression | FeatureSelector, *, ax: Axes | None = None) -> 
     if folds is None:
         remedy = Option("k" if is_selector else "n_components", "cv")
         raise ParameterError("This model has no cross-validation to draw. Fit it with ", remedy, ".")
+    name, baselines = "", to_host(getattr(model, "cv_baseline_errors_", None))
+    if target is not None:
+        check_model(model, "cv_curve with a target", *REGRESSIONS)
+        name = f" of {printable(target_of(model, target))}"
+        if baselines is not None:  # release 0.1.0 saved only the mean error
+            folds, baselines = to_host(model.cv_target_errors_)[..., target], baselines[:, target]
     ks, chosen = (
         (to_host(model.cv_k_), model.k_) if is_selector else (1 + np.arange(folds.shape[1]), model.n_components_)
     )
@@ -164,10 +172,11 @@ def cv_curve(model: Regression | FeatureSelector, *, ax: Axes | None = None) -> 
         ax.set(xlabel="features kept", ylabel="naive Bayes accuracy")
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     else:
-        ax.set(xlabel="components", ylabel="root mean squared error")
+        ax.set_xlabel("components")
+        ax.set_ylabel(f"root mean squared error{name}", **LITERAL)
         highest = mean.max()
-        if hasattr(model, "cv_baseline_errors_"):
-            baseline = float(to_host(model.cv_baseline_errors_).mean()) ** 0.5
+        if baselines is not None:
+            baseline = float(baselines.mean()) ** 0.5
             ax.axhline(baseline, color="0.4", linestyle=":", label="predicting the mean")
             highest = max(highest, baseline)
         if highest > 10 * mean.min() > 0:  # or the worst k would flatten the differences that matter

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from .._backend import to_host
 from .._estimators.pca import PCA
+from .._estimators.pls import PLSRegression
 from .._parameters import is_count, require
 from ._axes import COLOURS, axes_or_new, extremes
 from ._labels import LITERAL, named, printable
@@ -51,8 +52,8 @@ def loadings(
     matplotlib Axes
     """
     check_model(model, "loadings", PCA, *REGRESSIONS)
-    values = to_host(getattr(model, "pca_", model).loadings_)
-    pca_of(model, "loadings", least=1)
+    is_pls = isinstance(model, PLSRegression)
+    values = to_host(model.x_loadings_).T if is_pls else to_host(pca_of(model, "loadings", least=1).loadings_)
     chosen = chosen_components(range(min(len(values), 3)) if components is None else components, len(values))
     ax = _draw(ax, values[chosen], feature_names(model, names), top, "loading", [f"component {i + 1}" for i in chosen])
     ax.legend(loc="best", framealpha=1)

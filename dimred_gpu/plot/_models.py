@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._backend import to_host
 from .._errors import Option, ParameterError, counted
 from .._estimators.pca import PCA
+from .._estimators.pls import PLSRegression
 from .._estimators.regression import PCRegression
 from .._parameters import is_count, require
 
-Regression = PCRegression
-REGRESSIONS = (PCRegression,)
+Regression = PCRegression | PLSRegression
+REGRESSIONS = (PCRegression, PLSRegression)
 
 
 def check_model(model: object, function: str, *kinds: type) -> None:
@@ -58,8 +58,6 @@ def feature_names(model: BaseEstimator, names: ArrayLike | None) -> np.ndarray |
 
 
 def target_of(model: Regression, target: int) -> str:
-    """The name of one of a regression's targets, or "y"."""
-    count = len(np.atleast_1d(to_host(model.intercept_)))
-    require(is_count(target) and target < count, "target", target, f"a number from 0 to {count - 1}")
-    label = model._schema.roles.get("label")
-    return str(np.atleast_1d(label)[target]) if label else "y" if count == 1 else f"y{target}"
+    names = model._target_names
+    require(is_count(target) and target < len(names), "target", target, f"a number from 0 to {len(names) - 1}")
+    return names[target]
