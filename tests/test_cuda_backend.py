@@ -109,7 +109,7 @@ def test_prefetch_raises_in_the_caller_and_leaves_no_threads(gpu, cuda):
 
     with pytest.raises(DataError, match="unreadable"):
         list(cuda.prefetch(failing(), 0))
-    with gpu.memory_limit(VALUES.nbytes // 2), pytest.raises(cuda.OutOfMemory):
+    with gpu.memory_limit(VALUES.nbytes // 2), pytest.raises(MemoryError):
         list(cuda.prefetch(failing(), 0))
     abandoned = cuda.prefetch(iter([Block(VALUES, None, 0)] * 5), 0)
     next(abandoned)

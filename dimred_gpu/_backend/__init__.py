@@ -19,17 +19,13 @@ from typing import Any, TypeAlias
 from . import counting, cpu, places, portable, sparse
 from .places import (
     HOST,
-    Array,
-    DType,
     Place,
     beside,
     computable,
     finish_writing,
     has_foreign_dtype,
-    is_array,
     may_share_memory,
     move,
-    namespace,
     place_of,
     to_host,
     with_dtype_of,
@@ -39,6 +35,7 @@ from .places import (
 from .portable import NotFinite, all_finite
 from .protocol import Backend, Counted, CountingForms, DenseForms, Gram, SparseForms, Summed
 from .sparse import Sparse
+from .standard import Array, DType, is_array, map_arrays, namespace
 from .threads import own_threads, share_out, threads_for
 from .tuning import Tuning
 
@@ -58,6 +55,7 @@ __all__ = [
     "finish_writing",
     "has_foreign_dtype",
     "is_array",
+    "map_arrays",
     "may_share_memory",
     "move",
     "namespace",
@@ -203,7 +201,7 @@ def less_shift(X: Matrix, shift: Array | None, dtype: DType) -> Matrix:
     if isinstance(X, Sparse):
         return _shifted_rows(X, shift)
     # CuPy's own conversion would flush subnormal values to zero.
-    return (places.cuda().dense.less_shift if place_of(X).on_gpu else portable.shifted)(X, shift, dtype)
+    return (places.cuda().less_shift if place_of(X).on_gpu else portable.shifted)(X, shift, dtype)
 
 
 def slice_rows(X: Matrix, start: int, stop: int) -> Matrix:

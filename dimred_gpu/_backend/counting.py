@@ -6,14 +6,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from .places import Array, DType, beside, namespace, to_host
+from .places import beside, to_host
 from .portable import NotFinite, all_finite, take_rows
-from .protocol import Counted
+from .protocol import FRACTIONAL, LARGE, LARGE_FROM, NEGATIVE, SMALL, Counted
 from .sparse import Sparse
-
-# The kinds of value that a column can hold besides 0 and 1, as bits. SMALL and LARGE go by magnitude, above 1.
-NEGATIVE, FRACTIONAL, SMALL, LARGE = 1, 2, 4, 8
-LARGE_FROM = 16
+from .standard import Array, DType, namespace
 
 
 def kinds_among(values: Array) -> Iterator[tuple[int, Array]]:

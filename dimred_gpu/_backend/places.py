@@ -7,22 +7,17 @@ from __future__ import annotations
 
 import importlib
 import sys
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import array_api_compat
 import numpy as np
 
 from .._errors import DataError
-
-# Each library has its own classes for these, and the array API standard publishes no types yet.
-Array: TypeAlias = Any
-DType: TypeAlias = Any
-Value = TypeVar("Value")
+from .protocol import GpuBackend
+from .standard import Array, Value, is_array, map_arrays, namespace
 
 _GUESTS = ("torch", "jax")
-_PLAIN = (type(None), int, float, str, np.generic)
 
 
 class Place(NamedTuple):
@@ -52,22 +47,14 @@ class Place(NamedTuple):
 HOST = Place("numpy", "cpu")
 
 
-def cuda() -> Any:
+def cuda() -> GpuBackend:
     """The CUDA backend, imported on first use because that imports CuPy."""
     from . import cuda
 
     return cuda
 
 
-def is_array(x: object) -> bool:
-    return isinstance(x, np.ndarray) or (not isinstance(x, _PLAIN) and array_api_compat.is_array_api_obj(x))
-
-
-def namespace(x: Array) -> Any:
-    return np if isinstance(x, np.ndarray) else array_api_compat.array_namespace(x)
-
-
-def place_of(x: Any) -> Place:
+def place_of(x: Array) -> Place:
     """The place of an array, or of the arrays in a sparse matrix or summary."""
     if isinstance(x, np.ndarray):
         return HOST
@@ -89,17 +76,9 @@ def _jax_key(device: Any) -> tuple[str, int]:
     return ("cuda", device.local_hardware_id) if str(device).startswith("cuda") else (device.platform, device.id)
 
 
-def working_on(place: Place) -> AbstractContextManager[Any]:
+def working_on(place: Place) -> AbstractContextManager[object]:
     """Makes the place's GPU current: CuPy allocates there, whatever its operands' device."""
     return cuda().use_device(place.for_computing.device) if place.on_gpu else nullcontext()
-
-
-def map_arrays(function: Callable[[Array], Any], value: Value) -> Value:
-    """Apply a function to every array of a value made of tuples and lists."""
-    if isinstance(value, (tuple, list)):
-        items = [map_arrays(function, item) for item in value]
-        return getattr(type(value), "_make", type(value))(items)
-    return function(value) if is_array(value) else value
 
 
 def move(value: Value, place: Place) -> Value:
@@ -125,7 +104,7 @@ def to_host(value: Value) -> Value:
     return move(value, HOST)
 
 
-def beside(value: Value, other: Any) -> Value:
+def beside(value: Value, other: Array | tuple[object, ...]) -> Value:
     return move(value, place_of(other))
 
 
@@ -142,17 +121,14 @@ def _move_array(x: Array, place: Place) -> Array:
     if origin.library == "cupy":
         x = cuda().download(x)
     elif origin != HOST:
-        x = np.from_dlpack(namespace(x).asarray(x, device=_default_device(origin)))
+        xp = namespace(x)
+        x = np.from_dlpack(xp.asarray(x, device=xp.__array_namespace_info__().default_device()))
     if place == HOST:
         return x
     if place.library == "cupy":
         return cuda().upload(x, place.device)
     x = x.astype(np.float32) if x.dtype == np.float16 else x  # the standard has no float16
     return importlib.import_module(place.library).asarray(x, device=place.device)
-
-
-def _default_device(place: Place) -> Any:
-    return importlib.import_module(place.library).__array_namespace_info__().default_device()
 
 
 def has_foreign_dtype(x: Array) -> bool:
@@ -169,10 +145,10 @@ def computable(x: Array) -> Array:
         return _from_guest(x, place)
     if not has_foreign_dtype(x):
         return x
-    return cuda().widened(x) if place.on_gpu else x.astype(np.float32)
+    return cuda().as_float32(x) if place.on_gpu else x.astype(np.float32)
 
 
-def with_dtype_of(values: Array, x: Any) -> Array:
+def with_dtype_of(values: Array, x: Array) -> Array:
     """Undo the widening by `computable`, for values that were only copied from x."""
     if not is_array(x) or not has_foreign_dtype(x):
         return values
@@ -196,7 +172,7 @@ def _from_guest(x: Array, origin: Place) -> Array:
         ) from error
 
 
-def _to_torch(x: Array, place: Place) -> Any:
+def _to_torch(x: Array, place: Place) -> Array:
     torch = importlib.import_module("torch")
     if place.on_gpu:
         return torch.from_dlpack(x)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .places import Array, DType, namespace
 from .protocol import Gram, rounding_of
+from .standard import Array, DType, namespace
 
 
 class NotFinite(Exception):

@@ -7,9 +7,9 @@ the wider interface that NumPy and CuPy share.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from .places import Array, namespace
+from .standard import Array, DType, namespace
 
 
 class Sparse(NamedTuple):
@@ -22,7 +22,7 @@ class Sparse(NamedTuple):
     by_column: bool = False
 
     @property
-    def dtype(self) -> Any:
+    def dtype(self) -> DType:
         return self.data.dtype
 
     @property

@@ -116,7 +116,7 @@ class ArraySource(Source):
 
     def each_block(self, visit: Callable[[Block], None], needs: Needs) -> None:
         """Visit the blocks in order. When the GPU runs out of memory, go on with smaller ones."""
-        out_of_memory = cuda().OutOfMemory if self.place.on_gpu else ()
+        out_of_memory = MemoryError if self.place.on_gpu else ()  # CuPy's sorts do not raise its own subclass
         is_converted = isinstance(self._X, LazyRows) or (isinstance(self._X, np.ndarray) and self.dtype == np.float16)
         size = block_size(self, needs, self._home != self.place, self.dtype.itemsize if is_converted else 0)
         done = 0
@@ -156,9 +156,10 @@ class ArraySource(Source):
         if isinstance(self._X, Sparse) and self._X.by_column and (start or size.rows < self.rows):
             self._X = self._by_row()
         blocks = self._cut(start, size)
-        if self._home == self.place and (self._weights is None or place_of(self._weights) == self.place):
+        weights_home = self.place if self._weights is None else place_of(self._weights)
+        if self._home == weights_home == self.place:
             yield from blocks
-        elif self.place.on_gpu and self._home == HOST:
+        elif self.place.on_gpu and self._home == HOST and weights_home in (HOST, self.place):
             yield from cuda().prefetch(blocks, self.place.device)
         else:
             yield from (b._replace(X=move(b.X, self.place), weights=move(b.weights, self.place)) for b in blocks)

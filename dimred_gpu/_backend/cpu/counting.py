@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import counting
-from ..places import DType
+from ..standard import DType
 from ..portable import NotFinite, all_finite, is_by_columns
 from ..protocol import Counted, Summed
 from ..sparse import Sparse

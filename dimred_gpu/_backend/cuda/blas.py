@@ -9,7 +9,7 @@ import cupy as cp
 import numpy as np
 from cupy.cuda import cublas
 
-from ..places import Array
+from ..standard import Array
 
 
 def layout(matrix: Array) -> tuple[int, int] | None:

@@ -5,11 +5,10 @@ from __future__ import annotations
 import cupy as cp
 import numpy as np
 
-from ..counting import FRACTIONAL, LARGE, LARGE_FROM, NEGATIVE, SMALL
-from ..places import Array, to_host
 from ..portable import NotFinite
-from ..protocol import Counted
+from ..protocol import FRACTIONAL, LARGE, LARGE_FROM, NEGATIVE, SMALL, Counted
 from ..sparse import Sparse
+from ..standard import Array
 from .dense import task_grid
 from .kernels import DENSE_TASK, SPARSE_TASK
 from .launch import Kernel
@@ -82,7 +81,7 @@ def _count(kernel: Kernel, tasks: int, shape: tuple[int, int], values: int, **ar
     marks = cp.zeros(8 * shape[1], np.uint8)
     dtype = np.int64 if arguments["weights"] is None else np.float64
     table = fill_table(kernel, tasks, shape, dtype, values, marks=marks, **arguments)
-    found = np.packbits(to_host(marks), bitorder="little")
+    found = np.packbits(marks.get(), bitorder="little")
     if (found & _NOT_FINITE).any():
         raise NotFinite
     return Counted(table, found)
@@ -100,7 +99,7 @@ def count_sparse(X: Sparse, codes: Array, n_classes: int, weights: Array | None,
         return _count(_count_sparse, warp_per_line(X), shape, X.stored, width=shape[1], **arrays_of(X), **given)
 
     table, marks = count(X)
-    if (marks & _UNSORTED).any() and to_host(find_repeats(X))[0]:
+    if (marks & _UNSORTED).any() and find_repeats(X).get()[0]:
         del table
         table, marks = count(without_repeats(X))
     return Counted(table, marks & (_NOT_FINITE - 1))

@@ -9,9 +9,9 @@ import cupyx
 import numpy as np
 
 from .. import portable
-from ..places import Array, DType
 from ..portable import argsort, is_by_columns, take_columns, take_rows
 from ..protocol import Gram, rounding_of
+from ..standard import Array, DType
 from . import blas, kernels
 from .devices import tuning, use_device
 
@@ -59,8 +59,8 @@ def less_shift(X: Array, shift: Array | None, dtype: DType) -> Array:
     return _shifted(X, shift, dtype)[0]
 
 
-def widened(x: Array) -> Array:
-    """As float32, whose upper half a bfloat16 is."""
+def as_float32(x: Array) -> Array:
+    """A bfloat16 is the upper half of a float32."""
     if x.dtype.name != "bfloat16":
         return x.astype(np.float32)
     with use_device(x.device.id):

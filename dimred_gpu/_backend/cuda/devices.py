@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import Any
 
 import cupy as cp
 
 from ..tuning import CONSUMER_CARD, DATA_CENTRE_CARD, Tuning
-
-OutOfMemory = MemoryError  # CuPy's pool raises a subclass, but its sorts raise this itself
 
 
 def device_count() -> int:
@@ -24,7 +21,7 @@ def current_device() -> int:
     return cp.cuda.runtime.getDevice()
 
 
-def use_device(number: int) -> AbstractContextManager[Any]:
+def use_device(number: int) -> AbstractContextManager[object]:
     return cp.cuda.Device(number)
 
 

@@ -11,10 +11,12 @@ A kernel's parameter list is written from the arguments of the call, so the two 
 from __future__ import annotations
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import cupy as cp
 import numpy as np
+
+Argument: TypeAlias = "cp.ndarray | int | None"
 
 WARP = 32
 _BLOCK = 256
@@ -96,10 +98,10 @@ class Kernel(NamedTuple):
     name: str
     body: str
 
-    def __call__(self, tasks: int, /, **arguments: Any) -> None:
+    def __call__(self, tasks: int, /, **arguments: Argument) -> None:
         if tasks == 0:
             return
-        values: list[Any] = [np.int64(tasks)]
+        values: list[cp.ndarray | np.int64] = [np.int64(tasks)]
         kinds = []
         for name, value in arguments.items():
             if value is None:
@@ -118,7 +120,7 @@ class Kernel(NamedTuple):
 
 
 @cache
-def _compiled(kernel: Kernel, kinds: tuple[tuple[str, str, str], ...]) -> Any:
+def _compiled(kernel: Kernel, kinds: tuple[tuple[str, str, str], ...]) -> cp.RawKernel:
     declarations, parameters = [], ["i64 tasks"]
     for name, kind, dtype in kinds:
         if kind == "integer":

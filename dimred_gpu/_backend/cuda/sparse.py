@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import cupy as cp
 import cupyx.scipy.sparse
 import numpy as np
 
 from ..._errors import DataError
-from ..places import Array, DType
 from ..portable import NotFinite, all_finite
 from ..protocol import Gram, rounding_of
 from ..sparse import Sparse
+from ..standard import Array, DType
 from . import dense, kernels
 from .devices import use_device
 from .launch import WARP
@@ -62,7 +60,7 @@ def without_repeats(X: Sparse) -> Sparse:
     return X._replace(data=merged)
 
 
-def from_cupyx(matrix: Any) -> Sparse:
+def from_cupyx(matrix: Array) -> Sparse:
     """CSR and CSC share the matrix's memory, and are not validated."""
     if len(matrix.shape) != 2:
         raise DataError(f"X must have two dimensions, but its shape is {matrix.shape}.")
@@ -72,7 +70,7 @@ def from_cupyx(matrix: Any) -> Sparse:
         return _grouped(*(_dia_entries if matrix.format == "dia" else _coo_entries)(matrix), matrix.shape)
 
 
-def _coo_entries(matrix: Any) -> tuple[Array, Array, Array]:
+def _coo_entries(matrix: cupyx.scipy.sparse.coo_matrix) -> tuple[Array, Array, Array]:
     for axis, indices, size in zip(("row", "column"), (matrix.row, matrix.col), matrix.shape, strict=True):
         if indices.dtype.kind not in "iu" or indices.ndim != 1 or indices.shape != matrix.data.shape:
             raise DataError(f"The sparse matrix is malformed: it needs one integer {axis} index per value.")
@@ -81,7 +79,7 @@ def _coo_entries(matrix: Any) -> tuple[Array, Array, Array]:
     return matrix.data, matrix.row, matrix.col
 
 
-def _dia_entries(matrix: Any) -> tuple[Array, Array, Array]:
+def _dia_entries(matrix: cupyx.scipy.sparse.dia_matrix) -> tuple[Array, Array, Array]:
     offsets = matrix.offsets
     if offsets.dtype.kind not in "iu" or matrix.data.ndim != 2 or offsets.shape != matrix.data.shape[:1]:
         raise DataError("The sparse matrix is malformed: it needs one integer offset per diagonal.")
@@ -91,7 +89,7 @@ def _dia_entries(matrix: Any) -> tuple[Array, Array, Array]:
     return data[inside], rows[inside], cp.nonzero(inside)[1]
 
 
-def to_cupyx(X: Sparse, like: Any) -> Any:
+def to_cupyx(X: Sparse, like: Array) -> Array:
     family = "matrix" if isinstance(like, cupyx.scipy.sparse.spmatrix) else "array"
     with use_device(X.data.device.id):
         return getattr(cupyx.scipy.sparse, f"{'csc' if X.by_column else 'csr'}_{family}")(X[:3], X.shape)

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import cupy as cp
 
-from ..places import Array
-from .launch import Kernel
+from ..standard import Array, DType
+from .launch import Argument, Kernel
 
 _MOST_COPIES = 256
 _MOST_CELLS = 2**20  # over all copies, so that they stay in the card's cache
 
 
 def fill_table(
-    kernel: Kernel, tasks: int, shape: tuple[int, int], dtype: Any, values: int, /, **arguments: Any
+    kernel: Kernel, tasks: int, shape: tuple[int, int], dtype: DType, values: int, /, **arguments: Argument
 ) -> Array:
     """Run a kernel over that many values. A small table is kept in copies, to spread the contention."""
     cells = shape[0] * shape[1]

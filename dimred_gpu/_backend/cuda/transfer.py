@@ -17,8 +17,8 @@ import cupy as cp
 import cupyx
 import numpy as np
 
-from ..places import Array, Place, map_arrays, move
 from ..portable import is_by_columns
+from ..standard import Array, map_arrays
 from .devices import use_device
 
 Block = TypeVar("Block", bound=Any)
@@ -28,7 +28,7 @@ _MOST_THREADS = 8  # one thread copies into pinned memory at a fraction of the r
 
 
 @cache
-def _copying_stream(device: int) -> Any:
+def _copying_stream(device: int) -> cp.cuda.Stream:
     with use_device(device):
         return cp.cuda.Stream(non_blocking=True)
 
@@ -43,7 +43,7 @@ def _pieces(source: np.ndarray, target: Array) -> Iterator[tuple[np.ndarray, Arr
             yield from _pieces(source[start], target[start])
 
 
-def _copy_piece(source: np.ndarray, target: Array, stream: Any) -> None:
+def _copy_piece(source: np.ndarray, target: Array, stream: cp.cuda.Stream) -> None:
     with use_device(target.device.id):
         pinned = cupyx.empty_pinned(source.shape, target.dtype)  # from a pool, so a few are reused
         np.copyto(pinned, source)
@@ -68,7 +68,7 @@ class _Uploads:
     def start(self, x: Array) -> Array:
         """An array that holds x once `finish` has returned."""
         if not isinstance(x, np.ndarray):
-            return move(x, Place("cupy", self._device))
+            return x
         x, dtype = np.asarray(x), x.dtype.newbyteorder("=")
         with use_device(self._device):
             if x.nbytes <= _PIECE_BYTES:
@@ -94,7 +94,7 @@ def upload(x: np.ndarray, device: int) -> Array:
 
 
 def prefetch(blocks: Iterator[Block], device: int) -> Iterator[Block]:
-    """The blocks with `X` and `weights` on the GPU; each is copied while the one before it is in use."""
+    """The blocks with the NumPy arrays of `X` and `weights` on the GPU; each is copied while the last is in use."""
     with _Uploads(device) as uploads:
         ready = None
         for block in blocks:
