@@ -90,6 +90,7 @@ def test_nvrtc_compiles_every_kernel(gpu, monkeypatch):
             primitives.gram_times(X, shift, M, M[0], ones)
             primitives.count_by_class(X, codes, 1, ones, ones)
             primitives.to_dense(primitives.take_rows(X, rows), real)
+        primitives.sum_entropies(M, M[:, :1])
 
     defined = {value.name for module in modules for value in vars(module).values() if isinstance(value, launch.Kernel)}
     assert {name for _, name in sources} == defined

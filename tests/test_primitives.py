@@ -23,7 +23,15 @@ LARGE_JOB = {
         cpu.sparse: {"_KERNEL_VALUES": 0, "_KERNEL_PAIRS": 0, "VALUES_PER_THREAD": 16},
     },
     "cupy": {
-        "cuda.dense": {"_SMALL_GRAM": 0, "_RUN": 16, "_PANEL": 16, "_TILE_VALUES": 2**12, "_MOST_RUNS": 5},
+        "cuda.dense": {
+            "_SMALL_GRAM": 0,
+            "_RUN": 16,
+            "_PANEL": 16,
+            "_TILE_VALUES": 2**12,
+            "_MOST_RUNS": 5,
+            "_MANY_ROWS": 200,
+            "_MOST_TERMS_A_THREAD": 3,
+        },
         "cuda.launch": {"_MOST_BLOCKS": 2},
     },
 }

@@ -152,8 +152,8 @@ def with_dtype_of(values: Array, x: Array) -> Array:
     """Undo the widening by `computable`, for values that were only copied from x."""
     if not is_array(x) or not has_foreign_dtype(x):
         return values
-    with working_on(place_of(values)):
-        return namespace(values).astype(values, x.dtype)
+    is_cupy = array_api_compat.is_cupy_array(values)
+    return cuda().from_float32(values, x.dtype) if is_cupy else namespace(values).astype(values, x.dtype)
 
 
 def _from_guest(x: Array, origin: Place) -> Array:

@@ -45,10 +45,14 @@ def _multiply(A: Array, B: Array, terms: Array, keep: int) -> None:
     )
 
 
-def partial_products(A: Array, B: Array, count: int) -> Array:
-    """A @ B as `count` terms, each over an equal run of the inner dimension. A and B share a dtype."""
-    terms = cp.empty((count, len(A), B.shape[1]), A.dtype)
-    _multiply(A, B, terms, keep=0)
+def partial_products(A: Array, B: Array, run: int) -> Array:
+    """A @ B as a term for each run of the inner dimension; the last may be shorter. A and B share a dtype."""
+    whole, rest = divmod(len(B), run)
+    terms, end = cp.empty((whole + bool(rest), len(A), B.shape[1]), A.dtype), whole * run
+    if whole:
+        _multiply(A[:, :end], B[:end], terms[:whole], keep=0)
+    if rest:
+        _multiply(A[:, end:], B[end:], terms[whole:], keep=0)
     return terms
 
 

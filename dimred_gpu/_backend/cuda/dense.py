@@ -20,8 +20,10 @@ __all__ = ["argsort", "take_columns", "take_rows"]
 _TASKS = 2**18  # about as many threads as the largest cards hold
 _TILE_VALUES = 2**28  # keeps every operand of cuBLAS well within 32-bit indexing
 _RUN = 512  # rows that cuBLAS adds one after another, before the sum moves to float64
+_MANY_ROWS = 2**17  # enough to fill a card in longer runs, which float64 can afford
 _MOST_RUNS = 2**15
 _MOST_TERM_VALUES = 2**26
+_MOST_TERMS_A_THREAD = 256
 _PANEL = 256  # columns; a wider Gram matrix is worked out above its diagonal only
 _SMALL_GRAM = 2**29  # products that take a few milliseconds in float64 on any card
 _WIDE = 128  # columns; a narrower Gram matrix is bound by memory, where float64 costs double
@@ -33,14 +35,18 @@ def task_grid(X: Array) -> dict[str, int]:
     return {"n": n, "width": width, "groups": groups, "by_columns": is_by_columns(X)}
 
 
-def _shift_and_sum(X: Array, powers: int, **given: Array | None) -> list[Array]:
-    """Run the kernel, and return the column sums of the first `powers` powers (none to two) of Z."""
+def _partial_sums(X: Array, powers: int, **given: Array | None) -> list[Array]:
+    """Run the kernel. For each of the first `powers` powers (none to two) of Z, rows that add up to its column sums."""
     grid = task_grid(X)
     groups, width = grid["groups"], grid["width"]
     partial = {name: cp.empty((groups, width)) for name in ("sums", "squares")[:powers]}
     absent = dict.fromkeys(["shift", "weights", "scales", "Z", "sums", "squares"])
     kernels.shift_and_sum(groups * width, X=X, **grid, **(absent | given | partial))
-    return [sums[0] if groups == 1 else sums.sum(axis=0) for sums in partial.values()]
+    return list(partial.values())
+
+
+def _shift_and_sum(X: Array, powers: int, **given: Array | None) -> list[Array]:
+    return [rows[0] if len(rows) == 1 else rows.sum(axis=0) for rows in _partial_sums(X, powers, **given)]
 
 
 def _shifted(
@@ -69,6 +75,14 @@ def as_float32(x: Array) -> Array:
     return bits.view(np.float32)
 
 
+def from_float32(x: Array, dtype: DType) -> Array:
+    """Undo `as_float32`."""
+    if dtype.name != "bfloat16":
+        return x.astype(dtype)
+    with use_device(x.device.id):
+        return (x.view(np.uint32) >> 16).astype(np.uint16).view(dtype)
+
+
 def _tiles(X: Array, weights: Array | None = None) -> Iterator[tuple[slice, Array | None]]:
     rows = max(1, _TILE_VALUES // X.shape[1] // _RUN) * _RUN
     for start in range(0, len(X), rows):
@@ -76,20 +90,23 @@ def _tiles(X: Array, weights: Array | None = None) -> Iterator[tuple[slice, Arra
         yield part, None if weights is None else weights[part]
 
 
+def _run_length(rows: int, dtype: DType) -> int:
+    """Each run's product is written out and read again, so longer runs move less memory."""
+    return 8 * _RUN if dtype == np.float64 and rows >= _MANY_ROWS else _RUN
+
+
 def _add_transposed_times(total: Array, A: Array, B: Array) -> None:
     """Add Aᵀ @ B to a float64 total. Runs of rows go in one batch, which also fills the card."""
     if total.size == 0:
         return
     most = max(1, min(_MOST_RUNS, min(_MOST_TERM_VALUES, (A.size + B.size) // 4) // total.size))
-    start = 0
-    while start < len(A):
-        runs = min(most, (len(A) - start) // _RUN)
-        stop = start + runs * _RUN if runs else len(A)
-        terms = blas.partial_products(A[start:stop].T, B[start:stop], max(1, runs))
-        if runs > 1:
-            terms = _shift_and_sum(terms.reshape(runs, total.size), 1)[0]
-        total += terms.reshape(total.shape)
-        start = stop
+    run = _run_length(len(A), A.dtype)
+    for start in range(0, len(A), most * run):
+        rows = slice(start, start + most * run)
+        terms = blas.partial_products(A[rows].T, B[rows], run).reshape(-1, total.size)
+        if len(terms) > _MOST_TERMS_A_THREAD:
+            terms = _partial_sums(terms, 1)[0]
+        kernels.add_terms(total.size, total=total, terms=terms, count=len(terms), width=total.shape[1])
 
 
 def _gram_dtype(X: Array, dtype: DType) -> DType:
@@ -117,10 +134,9 @@ def gram(X: Array, shift: Array | None, weights: Array | None, dtype: DType) -> 
             columns = slice(first, first + panel)
             _add_transposed_times(total[columns, first:], Z[:, columns], Z[:, first:])
         del Z  # before the next one is allocated
-    runs, rows = len(X) // _RUN, min(len(X), _RUN)
-    return Gram(
-        sums, mirrored(total), rounding_of(True, rows) if dtype == np.float32 else rounding_of(False, rows + runs)
-    )
+    run = _run_length(len(X), dtype)
+    chain = min(len(X), run) + (len(X) // run if dtype == np.float64 else 0)  # runs are added in float64
+    return Gram(sums, mirrored(total), rounding_of(dtype == np.float32, chain))
 
 
 def column_squares(X: Array, shift: Array | None, weights: Array | None, dtype: DType) -> Gram:

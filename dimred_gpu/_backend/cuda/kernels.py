@@ -39,6 +39,16 @@ if (GIVEN(squares)) AT(squares, group, column) = sum_of_squares;
 """,
 )
 
+add_terms = Kernel(
+    "add_terms",
+    """
+double sum = 0;
+#pragma unroll 4
+for (i64 term = 0; term < count; ++term) sum += exact(AT(terms, term, task));
+AT(total, task / width, task % width) += sum;
+""",
+)
+
 mirror_upper = Kernel(
     "mirror_upper",
     """
