@@ -112,6 +112,17 @@ def gram(X: Matrix, shift: Array | None, weights: Array | None, dtype: DType) ->
     return _dense(X).gram(X, shift, weights, dtype)
 
 
+def rough_gram(X: Matrix, shift: Array | None, weights: Array | None, dtype: DType) -> Gram:
+    """As `gram`, but float32 may be rounded to 16 bits where that is faster. The result says by how much."""
+    is_suited = place_of(X) == HOST and not isinstance(X, Sparse)
+    return (cpu.dense.rough_gram if is_suited else gram)(X, shift, weights, dtype)
+
+
+def rough_rounding(place: Place, rows: int, width: int) -> float | None:
+    """The rounding to expect of `rough_gram` for a block of this shape, or None if it would be that of `gram`."""
+    return cpu.dense.rough_rounding(rows, width) if place.for_computing == HOST else None
+
+
 def column_squares(X: Matrix, shift: Array | None, weights: Array | None, dtype: DType) -> Gram:
     """As `gram`, with only the diagonal of the matrix."""
     if isinstance(X, Sparse):

@@ -24,8 +24,8 @@ LARGE_FROM = 16
 class Gram(NamedTuple):
     sums: Array
     products: Array
-    rounding: float
-    """A bound on the error of each product on the diagonal, relative to it, for the arithmetic that ran."""
+    rounding: float | Array
+    """Bounds the relative error of the products on the diagonal, for the arithmetic that ran: all, or each."""
 
 
 class Counted(NamedTuple):

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import counting
-from ..standard import DType
 from ..portable import NotFinite, all_finite, is_by_columns
 from ..protocol import Counted, Summed
 from ..sparse import Sparse
+from ..standard import DType
 from ..threads import add_up, share_out
 from .compiled import VALUES_PER_THREAD, can_compile, worth_loading
 from .sparse import by_row, canonical, share_by_values
