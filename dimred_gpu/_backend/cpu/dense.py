@@ -158,7 +158,7 @@ def _gram_of_bytes(X: np.ndarray, shift: np.ndarray | None) -> tuple[np.ndarray,
         sums, total = _gram(X, middle if middle.any() else None, None, np.float32, chain)
     rest = middle.astype(float) - (0 if shift is None else shift)
     halfway = sums + len(X) * rest / 2
-    total += np.stack([rest, halfway], axis=1) @ np.stack([halfway, rest])
+    total += np.outer(rest, halfway) + np.outer(halfway, rest)
     return sums + len(X) * rest, total
 
 

@@ -123,7 +123,8 @@ def column_squares(X: Sparse, weights: np.ndarray | None, dtype: Any) -> Gram:
             squares += to_scipy(part._replace(data=np.square(values, out=values)).T) @ factors
         return sums, squares
 
-    return Gram(*add_up(share_by_values(X, work)), rounding=rounding_of(single=False))
+    sums, squares = add_up(share_by_values(X, work))
+    return Gram(sums, squares, rounding_of(single=False))
 
 
 def times(X: Sparse, M: np.ndarray, offset: np.ndarray | None, out: np.ndarray | None) -> np.ndarray:

@@ -232,7 +232,8 @@ def _compiled(write: Callable[..., None], processor: Processor, *kinds: tuple[st
 
 def call(write: Callable[..., None], processor: Processor, **arguments: np.ndarray | int | bool | None) -> None:
     """Call write(code, **arguments) without the GIL. Arrays arrive as `Memory`, ints as `Value`, the rest as is."""
-    kinds, numbers = [], []
+    kinds: list[tuple[str, object]] = []
+    numbers = []
     for name, value in arguments.items():
         if isinstance(value, np.ndarray):
             kinds.append((name, value.dtype))
