@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.fft
 import scipy.sparse
-import scipy.sparse.linalg
+from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.special import entr
 
 
@@ -18,10 +18,10 @@ def measurements(n: int, d: int, dtype: Any = np.float32, seed: int = 0) -> np.n
     deviations = (np.arange(1, d + 1) ** -0.5).astype(np.float32)
     deviations /= np.sqrt(np.mean(deviations**2))
     X = np.empty((n, d), dtype)
-    step = max(1, 2**22 // d)
+    step = max(1, 2**20 // d)
     for start in range(0, n, step):
         rows = random.standard_normal((min(step, n - start), d), np.float32) * deviations
-        rows = scipy.fft.idct(rows, norm="ortho") + 3
+        rows = scipy.fft.idct(rows, norm="ortho", overwrite_x=True) + 3
         X[start : start + step] = (30 * rows).clip(0, 255) if X.dtype.kind in "iu" else rows
     return X
 
@@ -73,17 +73,26 @@ def write_texts(path: Path, size: int, seed: int = 0, words: int = 300_000, clas
                 file.write(b"topic%d\t%s\n" % (label, text[text > 0].tobytes().capitalize()))
 
 
-def true_variances(X: Any, k: int | None) -> np.ndarray:
+def true_variances(X: Any, k: int | float | None) -> np.ndarray:
+    """The k largest, or the fewest that hold the share k, or all that are not zero."""
     n, d = X.shape
-    X = X.astype(float) if scipy.sparse.issparse(X) else np.array(X, dtype=float)
-    mean = np.asarray(X.mean(axis=0)).ravel()
-    if not scipy.sparse.issparse(X):
-        X -= mean
-        if k is None or min(n, d) <= 2500:
-            return np.linalg.eigvalsh(X.T @ X if d <= n else X @ X.T)[::-1][: min(k or d, n - 1)] / (n - 1)
-        mean = np.zeros(d)
-    operator = scipy.sparse.linalg.LinearOperator((d, d), lambda v: X.T @ (X @ v) - n * mean * (mean @ v), dtype=float)
-    return np.sort(scipy.sparse.linalg.eigsh(operator, k, tol=1e-8, return_eigenvectors=False))[::-1] / (n - 1)
+    if scipy.sparse.issparse(X):
+        X = X.astype(float)
+        mean = np.asarray(X.mean(axis=0)).ravel()
+        scatter = LinearOperator((d, d), lambda v: X.T @ (X @ v) - n * mean * (mean @ v), dtype=float)
+        return np.sort(eigsh(scatter, k, tol=1e-8, return_eigenvectors=False))[::-1] / (n - 1)
+    X = np.asarray(X)
+    mean = X.mean(axis=0, dtype=float)
+    if d > n:
+        blocks = [(X - mean).T]
+    else:
+        step = max(2 * d, 2**22 // d)
+        blocks = (X[start : start + step] - mean for start in range(0, n, step))
+    scatter = sum(block.T @ block for block in blocks)
+    if isinstance(k, int) and 50 * k < len(scatter):
+        return np.sort(eigsh(scatter, k, tol=1e-12, return_eigenvectors=False))[::-1] / (n - 1)
+    variances = np.linalg.eigvalsh(scatter)[::-1][: n - 1] / (n - 1)
+    return variances[: np.searchsorted(variances.cumsum(), k * variances.sum()) + 1 if isinstance(k, float) else k]
 
 
 def true_gain(X: Any, y: np.ndarray) -> np.ndarray:

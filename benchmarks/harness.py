@@ -60,12 +60,13 @@ class Timer:
     synchronise: Call = field(default=lambda: None)
     peak: Callable[[Call], int] = traced_peak
 
-    def best(self, call: Call) -> tuple[float, Any]:
-        """The best of at least three runs, or one run of a call that takes over three seconds."""
+    def best(self, call: Call, to_beat: float = float("inf")) -> tuple[float, Any]:
+        """The best of at least three runs. One will do if it takes three seconds, or is long and far behind."""
+        once = min(3, max(0.3, 2 * to_beat))
         gc.collect()
         time.sleep(0.2)  # until the last contender's threads have stopped spinning
         times: list[float] = []
-        while not times or (sum(times) < 0.3 and len(times) < 50) or (len(times) < 3 and min(times) < 3):
+        while not times or (sum(times) < 0.3 and len(times) < 500) or (len(times) < 3 and min(times) < once):
             result = None
             self.synchronise()
             start = time.perf_counter()
@@ -83,7 +84,7 @@ class Timer:
         for name, call in case.peers.items():
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    seconds, result = self.best(call)
+                    seconds, result = self.best(call, row.peer_seconds or float("inf"))
             except Exception as error:
                 row.note += f"{name} failed ({type(error).__name__}). "
                 continue

@@ -17,9 +17,10 @@ HEADER = (
 
 
 def _number(value: float | None) -> str:
-    return (
-        "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 1 else f"{value:.2f}"
-    )
+    """With at least two digits."""
+    if not value:
+        return ""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 1 else f"{value:#.2g}"
 
 
 def line(row: Row) -> str:

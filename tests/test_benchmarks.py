@@ -9,7 +9,9 @@ import pytest
 @pytest.mark.parametrize(
     ("suite", "keys"),
     [
-        ("pca", ["200 8 2 f8  fit", "2000 64 10 f8  transform", "sparse 1,000 x 5,000 CSR 5 fit"]),
+        ("pca", ["small/fit 200 x 8 float64, k=2", "small/fit 1,000 x 5,000 float32 CSR, k=5"]),
+        ("pca", ["transform/transform 2,000 x 64 float64, k=10", "float64/fit 8,000 x 600 float64, k=0.9"]),
+        ("pca", ["one_row/predict one row of 2,000 x 100 float64, k=10"]),
         ("selection", ["200 1000 2 CSR fit", "200 1000 2 dense float32 fit_transform"]),
         ("gpu", ["dense 2 256 32 f4 fit_transform", "host 128", "sparse 100000 20 constant", "selection 61188 20"]),
     ],
@@ -22,5 +24,5 @@ def test_cases_give_right_answers(request, monkeypatch, suite, keys):
     for case in (cases[key]() for key in keys):
         assert case.error(case.ours()) < 1e-4
         for name, peer in case.peers.items():
-            if "stand-in" in name or name in ("bincount", "PCA"):
+            if "stand-in" in name or name in ("bincount", "PCA", "covariance_eigh"):
                 assert case.error(peer()) < 1e-3
