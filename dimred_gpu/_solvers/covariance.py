@@ -67,7 +67,8 @@ def _of_scatter(summary: Summary, request: Request) -> Spectrum:
         if (from_eigh > np.maximum(request.accuracy.allowance(variances), 100 * from_sums))[:wanted].any():
             # Columns in very different units: the matrix holds their small variances, but eigh would lose them.
             return full.of_summary(summary, request)._replace(solver="covariance_eigh")
-    return Spectrum("covariance_eigh", columns, variances, np.hypot(from_sums, from_eigh), pairs.vectors, summary)
+    errors, tail = np.hypot(from_sums, from_eigh), pairs.tail.times(1 / divisor)
+    return Spectrum("covariance_eigh", columns, variances, errors, pairs.vectors, summary, tail=tail)
 
 
 def _errors_from_sums(
@@ -88,7 +89,7 @@ def _refined(spectrum: Spectrum, summary: Summary, source: Source, request: Requ
     first = int(np.argmax(errors > min(1e-7, request.accuracy.resolution) * variances))
     moments = Centred(source, columns, np.float64).projected_moments(components[first:, :])
     moments = beside(moments if request.center else moments.about_zero(), components)
-    values, from_eigh, rotation = all_eigenpairs(moments.scatter / divisor)
+    values, from_eigh, rotation, _ = all_eigenpairs(moments.scatter / divisor)
     # The components themselves lean towards the larger ones by about error / variance.
     leak = (errors[:first] * (errors[:first] / variances[:first])).max(initial=0)
     variances = np.concatenate([variances[:first], values])

@@ -10,12 +10,14 @@ import scipy.linalg
 
 from .. import _backend as backend
 from .._backend import HOST, Array, beside, move, namespace, place_of, to_host
+from .._backend.threads import share_out
 from .._summaries.moments import EIGH_ERROR
 from .krylov import Operator, Tolerance, largest_eigenpairs
-from .request import Accuracy, Request
+from .request import Accuracy, Request, Tail
 
 _SPARE = 8  # eigenpairs beyond those wanted, whose distance from them bounds their error
 _LEAST_PARTIAL, _LEAST_FLOAT32 = 48, 320  # sides below which these routes save nothing
+_MOST_ITERATED = 128  # vectors; inverse iteration makes close ones orthogonal one pair at a time
 _NEGLIGIBLE = 1e-5  # of the largest eigenvalue; what is below may be null, which only its eigenvector can tell
 
 
@@ -25,6 +27,7 @@ class Eigenpairs(NamedTuple):
     errors: np.ndarray
     vectors: Array
     """As rows, beside the matrix."""
+    tail: Tail = Tail()
 
 
 def suits_lanczos(size: int, k: int) -> bool:
@@ -39,44 +42,69 @@ def leading_eigenpairs(matrix: Array, request: Request, count_of: Callable[[np.n
     """At least as many as are requested. `count_of` says how many that is, given all the eigenvalues."""
     size, k, place = matrix.shape[0], request.k, place_of(matrix)
     if place != HOST and size <= backend.tuning_of(place).host_side:
-        values, errors, vectors = leading_eigenpairs(to_host(matrix), request, count_of)
-        return Eigenpairs(values, errors, move(vectors, place))
-    pairs = None
+        pairs = leading_eigenpairs(to_host(matrix), request, count_of)
+        return pairs._replace(vectors=move(pairs.vectors, place))
+    found = None
     if k and request.accuracy.allows_float32 and suits_float32(size, k):
-        pairs = _from_float32(matrix, k, request.accuracy, request.seed)
-    if pairs is None and k and suits_lanczos(size, k):
-        pairs = _by_lanczos(matrix, k, Tolerance(1e-9, EIGH_ERROR), request.seed)
-    if pairs is not None:
-        return pairs
+        found = _from_float32(matrix, k, request.accuracy, request.seed)
+    if found is None and k and suits_lanczos(size, k):
+        found = _by_lanczos(matrix, k, Tolerance(1e-9, EIGH_ERROR), request.seed)
+    if found is not None:
+        return found
 
     def count_needed(values: np.ndarray) -> int:
-        count = count_of(values)
-        return count + 1 if count < size and values[count] > _NEGLIGIBLE * values[0] else size
+        count = count_of(values) + request.is_share  # one more, in case rounding moves the cut
+        return count if count < size and values[count] > _NEGLIGIBLE * values[0] else size
 
-    return all_eigenpairs(matrix) if request.n_components in (None, "mle", "knee") else _direct(matrix, count_needed)
+    return _direct(matrix, count_needed, k or size) if k or request.is_share else all_eigenpairs(matrix)
 
 
 def all_eigenpairs(matrix: Array) -> Eigenpairs:
-    ascending, vectors = backend.eigh(matrix)
-    values = to_host(ascending)[::-1].copy()
-    return Eigenpairs(values, np.full(len(values), EIGH_ERROR * values[0]), namespace(vectors).flip(vectors.T, axis=0))
+    return _direct(matrix, len, matrix.shape[0])
 
 
-def _direct(matrix: Array, count_of: Callable[[np.ndarray], int]) -> Eigenpairs:
-    """The three steps of LAPACK's eigh, with the last taken for the wanted vectors only. Other devices take all."""
+def _direct(matrix: Array, count_of: Callable[[np.ndarray], int], expected: int) -> Eigenpairs:
+    """Every eigenvalue, and as many vectors as `count_of` asks for once it has seen them."""
     size = matrix.shape[0]
-    if place_of(matrix) != HOST or size < _LEAST_PARTIAL:
-        values, errors, vectors = all_eigenpairs(matrix)
+    if size < _LEAST_PARTIAL or place_of(matrix) != HOST:
+        ascending, vectors = backend.eigh(matrix)
+        values = to_host(ascending)[::-1].copy()
         count = count_of(values)
-        return Eigenpairs(values[:count], errors[:count], vectors[:count, :])
-    reduce, reflect = scipy.linalg.get_lapack_funcs(("sytrd", "ormqr"), (matrix,))
-    reflectors, diagonal, below, factors, _ = reduce(matrix.T, lower=True, lwork=64 * size)
+        vectors = vectors[:, ::-1][:, :count].T
+    else:
+        # The three steps of LAPACK's eigh, of which the last two are taken for the wanted vectors only.
+        reduce, reflect = scipy.linalg.get_lapack_funcs(("sytrd", "ormqr"), (matrix,))
+        reflectors, diagonal, below, factors, _ = reduce(matrix.T, lower=True, lwork=16 * size)
+        values, vectors = _tridiagonal_eigenpairs(diagonal, below, count_of, expected)
+        count = len(vectors)
+
+        def transform_back(start: int, stop: int) -> None:
+            part = vectors[start:stop, 1:].T
+            room = 64 * (stop - start + 65) if part.size > 2048 else stop - start  # blocks do not repay a few vectors
+            part[:] = reflect("L", "N", reflectors[1:, :-1], factors, part, lwork=room)[0]
+
+        share_out(transform_back, count, count * size**2 / 2**22)
+    return Eigenpairs(values[:count], np.full(count, EIGH_ERROR * values[0]), vectors, Tail(values[count:]))
+
+
+def _tridiagonal_eigenpairs(
+    diagonal: np.ndarray, below: np.ndarray, count_of: Callable[[np.ndarray], int], expected: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Inverse iteration finds a few vectors soonest, but is only sure of those whose values stand apart."""
+    size, unit = len(diagonal), float(diagonal.max())
+    if 4 * expected <= size and expected <= _MOST_ITERATED and unit > 0:
+        scaled = diagonal.astype(float) / unit, below.astype(float) / unit
+        ascending, failed = scipy.linalg.lapack.dsterf(*scaled)
+        values = ascending[::-1] * unit
+        count = count_of(values)
+        if not failed and count < size and (values[:count] - values[1 : count + 1]).min() > 1e-9 * values[0]:
+            one_block = np.ones(size, np.int32), np.full(size, size, np.int32)
+            vectors, failed = scipy.linalg.lapack.dstein(*scaled, ascending[-count:], *one_block)
+            if not failed:
+                return values, vectors.T[::-1].astype(diagonal.dtype, order="C")
     ascending, vectors = scipy.linalg.eigh_tridiagonal(diagonal, below, check_finite=False)
     values = ascending[::-1].astype(float)
-    count = count_of(values)
-    vectors = np.asfortranarray(vectors[:, ::-1][:, :count])
-    vectors[1:] = reflect("L", "N", reflectors[1:, :-1], factors, vectors[1:], lwork=64 * (count + 65))[0]
-    return Eigenpairs(values[:count], np.full(count, EIGH_ERROR * values[0]), vectors.T)
+    return values, vectors.T[::-1][: count_of(values)].copy()
 
 
 def _by_lanczos(matrix: Array, k: int, tolerance: Tolerance, seed: int) -> Eigenpairs | None:
@@ -92,7 +120,7 @@ def _by_lanczos(matrix: Array, k: int, tolerance: Tolerance, seed: int) -> Eigen
     if found is None:
         return None
     values = found.values * trace
-    return Eigenpairs(values, np.full(k, EIGH_ERROR * values[0]), found.vectors.T)
+    return Eigenpairs(values, np.full(k, EIGH_ERROR * values[0]), found.vectors.T, found.tail.times(trace))
 
 
 def _from_float32(matrix: Array, k: int, accuracy: Accuracy, seed: int) -> Eigenpairs | None:
@@ -104,7 +132,8 @@ def _from_float32(matrix: Array, k: int, accuracy: Accuracy, seed: int) -> Eigen
     coarse, rough = xp.astype(matrix / trace, xp.float32), None
     if suits_lanczos(size, k):
         rough = _by_lanczos(coarse, count, Tolerance(accuracy.rtol / 5, 2 * accuracy.atol), seed)
-    V = xp.astype((rough or _direct(coarse, lambda _: count)).vectors, xp.float64)
+    rough = rough or _direct(coarse, lambda _: count, count)
+    V = xp.astype(rough.vectors, xp.float64)
     images = (V @ matrix) / trace
     ascending, rotation = scipy.linalg.eigh(*to_host((images @ V.T, V @ V.T)), check_finite=False)
     values, rotation = ascending[::-1], beside(np.ascontiguousarray(rotation[:, ::-1][:, :k].T), V)
@@ -115,7 +144,8 @@ def _from_float32(matrix: Array, k: int, accuracy: Accuracy, seed: int) -> Eigen
     is_close = (errors <= accuracy.allowance(values[:k]) / 3) & (
         residuals <= accuracy.residual_allowance(values[:k]) / 2
     )
-    return Eigenpairs(values[:k] * trace, errors * trace, V) if is_close.all() else None
+    tail = Tail(np.concatenate([values[k:], rough.tail.variances]), rough.tail.level).times(trace)
+    return Eigenpairs(values[:k] * trace, errors * trace, V, tail) if is_close.all() else None
 
 
 def orthonormal_rows(rows: Array, count: int, seed: int) -> Array:

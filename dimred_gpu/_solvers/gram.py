@@ -23,15 +23,14 @@ def solve(source: Source, request: Request, attempt: Attempt) -> Spectrum:
     columns = Columns.of(summary, request)
     data = Centred(source, columns, np.float64)
     products, noise = _row_products(data)
-    values, errors, vectors = leading_eigenpairs(
+    values, errors, vectors, tail = leading_eigenpairs(
         products, request, lambda values: columns.count_wanted(values * data.unit, request)
     )
     errors += along(vectors, noise)
     count = columns.count_wanted(values * data.unit, request)
     components = data.components_from_rows(values[:count], errors[:count], vectors[:count, :].T, request.seed)
-    return Spectrum(
-        "gram_eigh", columns, values * data.unit, errors * data.unit, components, summary if is_small else None
-    )
+    variances, errors, tail = values * data.unit, errors * data.unit, tail.times(data.unit)
+    return Spectrum("gram_eigh", columns, variances, errors, components, summary if is_small else None, tail=tail)
 
 
 def _row_products(data: Centred) -> tuple[Array, Array]:

@@ -11,9 +11,11 @@ import numpy as np
 from .. import _backend as backend
 from .._backend import Array, Place, Tuning, move, namespace, own_threads, to_host
 from .._backend.tuning import CPU
+from .request import Tail
 
 # A small residual after a step or two may only mean that the start missed a variance just above the rest.
 _LEAST_STEPS = 4
+_ROUGHLY = 0.05  # the relative residual of a value that is worth reporting in the tail
 
 
 class Operator(NamedTuple):
@@ -43,6 +45,7 @@ class Converged(NamedTuple):
     values: np.ndarray
     vectors: Array
     """As columns."""
+    tail: Tail
 
 
 def eigh_seconds(size: int, tuning: Tuning) -> float:
@@ -151,6 +154,7 @@ def _iterate(
     projected = np.zeros((most, most))
     block = basis.fresh(width)
     step = coupled_from = 0
+    has_restarted = False
     next_test = max(_LEAST_STEPS, 2 * k // width + 2)
     while True:
         step += 1
@@ -169,14 +173,18 @@ def _iterate(
         is_last = count == size or (step >= most_steps and count >= k)
         if is_full or is_last or step >= next_test:
             values, vectors = _descending_eigh(projected[:count, :count], operator.place)
-            tails = vectors[start:, :k]
-            residuals = np.sqrt(np.abs(np.einsum("ik,ik->k", tails, products @ tails)))
+            ends = vectors[start:]
+            residuals = np.sqrt(np.abs(np.einsum("ik,ik->k", ends, products @ ends))) * (count < size)
             allowed = tolerance.allowed(values[:k])
-            if count == size or np.all(residuals <= allowed):
-                return Converged(values[:k], basis.combine(vectors[:, :k]))
+            if not has_restarted:
+                nodes, weights = values.clip(0), np.square(vectors[:width]).sum(axis=0)
+            if (residuals[:k] <= allowed).all():
+                known = k + int(np.argmax(np.append(residuals[k:] > _ROUGHLY * values[k:], True)))
+                tail = Tail(values[k:known], _level(nodes[known:], weights[known:]))
+                return Converged(values[:k], basis.combine(vectors[:, :k]), tail)
             if is_last:
                 return None
-            next_test = step + _steps_until_test(operator, count, residuals / np.maximum(allowed, 1e-100))
+            next_test = step + _steps_until_test(operator, count, residuals[:k] / np.maximum(allowed, 1e-100))
 
         block = basis.orthonormal(rest, products, far) if size - count > width else basis.fresh(size - count)
         if is_full:
@@ -184,7 +192,12 @@ def _iterate(
             basis.restart(vectors[:, :kept])
             projected[:] = 0
             projected[:kept, :kept] = np.diag(values[:kept])
-            coupled_from = 0
+            coupled_from, has_restarted = 0, True
+
+
+def _level(nodes: np.ndarray, weights: np.ndarray) -> float:
+    """Σλ² / Σλ by Gauss quadrature: a random start has about the same part along every eigenvector."""
+    return float(weights @ nodes**2 / (weights @ nodes or 1))
 
 
 def _steps_until_test(operator: Operator, count: int, excess: np.ndarray) -> int:

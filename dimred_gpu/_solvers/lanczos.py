@@ -47,7 +47,8 @@ def solve(source: Source, request: Request, attempt: Attempt) -> Spectrum | None
         return None
     values, errors = found.values, np.full(k, rounding * found.values[0])
     components = data.components_from_rows(values, errors, found.vectors, request.seed) if by_rows else found.vectors.T
-    return Spectrum("lanczos", columns, values * data.unit, errors * data.unit, components, is_coarse=single)
+    variances, errors, tail = values * data.unit, errors * data.unit, found.tail.times(data.unit)
+    return Spectrum("lanczos", columns, variances, errors, components, is_coarse=single, tail=tail)
 
 
 def _is_in_float32_range(columns: Columns) -> bool:

@@ -153,6 +153,18 @@ def _check_underflow(summary: Summary, variances: Array, request: Request) -> No
         )
 
 
+class Tail(NamedTuple):
+    """What a solver learnt in passing about the variances after those that it found."""
+
+    variances: np.ndarray = np.zeros(0)
+    """The next ones, known less exactly."""
+    level: float = 0.0
+    """An estimate of Σλ² / Σλ over all that follow those."""
+
+    def times(self, factor: float) -> Tail:
+        return Tail(self.variances * factor, self.level * factor)
+
+
 class Spectrum(NamedTuple):
     """What every solver returns."""
 
@@ -168,6 +180,7 @@ class Spectrum(NamedTuple):
     """What later batches can be merged with, if the solver built it."""
     is_coarse: bool = False
     """Whether it was worked out in less than float64, so that another attempt could do better."""
+    tail: Tail = Tail()
 
 
 def along(components: Array, per_column: Array) -> np.ndarray:

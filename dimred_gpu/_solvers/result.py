@@ -21,6 +21,10 @@ class Decomposition(NamedTuple):
     """Beside the columns' arrays."""
     remainder: float
     """The variance that the components leave out."""
+    remainder_level: float
+    """Σλ² / Σλ over the variances that are left out. After Lanczos it is an estimate, good to about a tenth."""
+    spectrum: np.ndarray
+    """The variances, and as many of those after them as the solver came across."""
     solver: str
     summary: Summary | None
 
@@ -50,13 +54,27 @@ def finish(spectrum: Spectrum, request: Request) -> Decomposition:
         variances[:found] = variances[order]
         components = namespace(components).take(components, beside(order, components), axis=0)
     k = min(columns.count_wanted(variances, request), found)
+    # The tail's variances have no bounds of their own, so they are held between zero and the one before them.
+    tail = np.maximum(np.minimum(spectrum.tail.variances[: max(0, columns.rank - len(variances))], variances[-1]), 0)
+    known = np.concatenate([variances[: columns.most], tail])
     if len(variances) >= columns.most:
-        remainder = float(variances[k:].sum())
+        remainder = float(known[k:].sum())
     else:
         is_all = variances[k - 1] == 0 or k >= columns.rank
-        remainder = 0.0 if is_all else max(columns.total - float(variances[:k].sum()), 0.0)
+        remainder = 0.0 if is_all else max(columns.total - float(known[:k].sum()), 0.0)
+    level = _level_left_out(known, k, remainder, columns.rank, spectrum.tail.level)
     components = _with_signs(beside(components[:k, :], columns.variances))
-    return Decomposition(columns, variances[:k], components, remainder, spectrum.solver, spectrum.summary)
+    return Decomposition(columns, known[:k], components, remainder, level, known, spectrum.solver, spectrum.summary)
+
+
+def _level_left_out(known: np.ndarray, k: int, remainder: float, rank: int, estimate: float) -> float:
+    if remainder == 0:
+        return 0.0
+    rest = known[k:]
+    unknown = max(remainder - float(rest.sum()), 0.0) if len(known) < rank else 0.0
+    estimate = min(max(estimate, unknown / max(1, rank - len(known))), known[-1])
+    level = float(rest @ (rest / remainder) + unknown / remainder * estimate)
+    return min(max(level, remainder / max(1, rank - k)), remainder)
 
 
 def _with_signs(components: Array) -> Array:
