@@ -6,9 +6,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from backends import host
 from oracles import P, assert_promise, close, correlated, documents, equal
 
-from dimred_gpu import PCA, FeatureSelector, ParameterError, PCRegression, _settings
+from dimred_gpu import PCA, FeatureSelector, ParameterError, PCRegression, _backend, _settings
 from dimred_gpu._backend import places
 from dimred_gpu._data import arrays
 from dimred_gpu._data.budget import BlockSize
@@ -121,3 +122,55 @@ def test_memmap_ten_times_the_budget(tmp_path, solver, dtype):
         tracemalloc.stop()
     assert_promise(model, values)
     close(out, (values - values.mean(axis=0, dtype=float)) @ model.components_.T, atol=1e-3)
+
+
+def test_x_is_refused_as_out(backend):
+    X = backend.array(P)
+    for model in (PCA().fit(X), FeatureSelector(k="all").fit(X, [0, 1, 0, 1])):
+        with pytest.raises(ParameterError, match="shares memory"):
+            model.transform(X, out=X)
+    equal(X, P)
+
+
+@pytest.mark.parametrize("solver", ["covariance_eigh", "gram_eigh", "lanczos", "full"])
+@pytest.mark.parametrize("layout", ["array", "sparse"])
+def test_subnormal_float32_values_keep_their_variances(gpu, solver, layout):
+    X = (1e-40 * correlated(300, 6)).astype(np.float32)
+    model = PCA(3, svd_solver=solver).fit(getattr(gpu, layout)(X))
+    assert_promise(model, X)
+    reduced = host(model.transform(getattr(gpu, layout)(X))).astype(float)
+    close(1e40 * reduced, 1e40 * (X - X.mean(axis=0, dtype=float)) @ host(model.components_).T, atol=1e-3)
+
+
+def test_blocks_shrink_when_a_sort_runs_out(gpu, monkeypatch):
+    """Thrust's failure reaches us as a plain MemoryError, and not as CuPy's own."""
+    count = _backend.count_by_class
+
+    def count_few(X, *arguments):
+        if X.shape[0] > 100:
+            raise MemoryError
+        return count(X, *arguments)
+
+    monkeypatch.setattr(_backend, "count_by_class", count_few)
+    X, y = documents(500, 40)
+    model = FeatureSelector().fit(gpu.sparse(X), y)
+    equal(model.counts_, [(X[y == label] > 0).sum(axis=0) for label in range(4)])
+
+
+@pytest.mark.parametrize("model", [PCA(2), FeatureSelector(k=2)], ids=repr)
+def test_a_tensor_for_out_is_handed_back_to_torch(gpu, monkeypatch, model):
+    """By DLPack, which makes torch's stream wait. With the stand-in, host tensors can play CUDA tensors."""
+    torch = pytest.importorskip("torch")
+    if gpu.emulated:
+        card = places.Place("cupy", 0)
+        monkeypatch.setattr(places.Place, "for_computing", property(lambda at: card if at.library == "torch" else at))
+    elif not torch.cuda.is_available():
+        pytest.skip("torch was built without CUDA")
+    device, values, y = "cpu" if gpu.emulated else "cuda", np.maximum(correlated(50, 4), 0), np.arange(50) % 2
+    expected = model.fit(values, y).transform(values)
+    handed, from_dlpack = [], torch.from_dlpack
+    monkeypatch.setattr(torch, "from_dlpack", lambda x: handed.append(x.data.ptr) or from_dlpack(x))
+    out = torch.zeros((50, 2), dtype=torch.float64, device=device)
+    assert model.transform(torch.tensor(values, device=device), out=out) is out
+    assert handed == [out.data_ptr()]
+    close(out, expected)

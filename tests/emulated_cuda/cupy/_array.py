@@ -108,7 +108,7 @@ class ndarray:
 
 
 def _forward(name):
-    return lambda self, *arguments: getattr(self._values, name)(*arguments)
+    return lambda self, *arguments, **options: getattr(self._values, name)(*arguments, **options)
 
 
 def _add_operator(name):
@@ -125,7 +125,9 @@ def _add_operator(name):
 
 for _name in str.split("dtype flags itemsize nbytes ndim shape size strides"):
     setattr(ndarray, _name, property(operator.attrgetter(f"_values.{_name}")))
-for _name in str.split("__bool__ __float__ __format__ __int__ __len__ __repr__ item tolist"):
+for _name in str.split(
+    "__bool__ __dlpack__ __dlpack_device__ __float__ __format__ __int__ __len__ __repr__ item tolist"
+):
     setattr(ndarray, _name, _forward(_name))
 for _name in _names.METHODS:
     setattr(ndarray, _name, on_device(getattr(np.ndarray, _name)))
