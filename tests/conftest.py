@@ -7,7 +7,8 @@ from backends import BACKENDS, CUPY
 
 # What the extras bring. A test that fails for want of one of these is skipped.
 OPTIONAL = str.split("""
-dask distributed duckdb fsspec jax matplotlib ml_dtypes onnxruntime pandas polars pyarrow skl2onnx torch
+aiohttp dask distributed filelock fsspec h5py jax matplotlib ml_dtypes onnxruntime openpyxl pandas polars pyarrow
+python_calamine safetensors skl2onnx torch zarr
 """)
 ABSENT = {name for name in OPTIONAL if not importlib.util.find_spec(name)}
 
