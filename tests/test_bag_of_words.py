@@ -18,7 +18,8 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
 from dimred_gpu import BagOfWords, DataError, ParameterError
-from dimred_gpu._text import counting, documents, vocabulary
+from dimred_gpu._text import counting, documents, frequencies, vocabulary
+from dimred_gpu._text.storing import fields_of, from_fields
 
 TEXTS = ["The cat sat on the mat.", "", "A dog, a CAT and\tthe dog's bone", "x y z", "cat"]
 LETTERS = ["the", "of", "ab", "Ab", "x", "_", "7", "½", "ΟΔΟΣ", "Σ", "ı", "ß", "ǅ", "É", "Ⱥ", "Жук", "한글", "𐐀", "™"]
@@ -34,7 +35,7 @@ def random_texts(seed, n, fragments=COMMON):
 
 
 def take_route(route, monkeypatch):
-    for module in (counting, vocabulary):
+    for module in (counting, frequencies, vocabulary):
         monkeypatch.setattr(module, "worth_loading", lambda size: route != "python")
     if route == "compiled in pieces":
         monkeypatch.setattr(documents, "SLICE_BYTES", 100)
@@ -48,7 +49,7 @@ def route(request, monkeypatch):
 
 
 def with_first_rules(**options):
-    return BagOfWords._from_fields(BagOfWords(**options)._fields() | {"word_rules": 1})
+    return BagOfWords(token_pattern=CountVectorizer().token_pattern, **options)
 
 
 def terms_of(text, **options):
@@ -88,7 +89,7 @@ def assert_like_count_vectorizer(texts, make=BagOfWords, **options):
         {"max_features": 20, "binary": True},
         {"vocabulary": ["the", "never", "ab", "οδος"]},
         {"vocabulary": {"of": 1, "the": 0}},
-        {"vocabulary": {"the", "of", "ab"}},
+        pytest.param({"vocabulary": {"the", "of", "ab"}}, id="a set as the vocabulary"),
         {"strip_accents": "unicode"},
         {"strip_accents": "ascii", "lowercase": False},
         {"strip_accents": str.swapcase},
@@ -125,7 +126,7 @@ def test_matches_tfidf_vectorizer(options, route):
     texts, unseen = random_texts(0, 150), random_texts(1, 40)
     np.testing.assert_allclose(ours.fit_transform(texts).toarray(), theirs.fit_transform(texts).toarray(), rtol=1e-14)
     np.testing.assert_allclose(clone(ours).fit(iter(texts)).idf_, theirs.idf_, rtol=1e-15)
-    again = BagOfWords._from_fields(ours._fields())
+    again = from_fields(fields_of(ours))
     np.testing.assert_allclose(again.transform(unseen).toarray(), theirs.transform(unseen).toarray(), rtol=1e-14)
 
 
@@ -327,17 +328,38 @@ def test_scikit_learn_conventions():
     assert BagOfWords().fit(TEXTS).fit(["only this"]).vocabulary_ == {"only": 0, "this": 1}
 
 
-def test_a_batch_names_its_own_columns_until_fitted(route):
-    texts = pa.array(["bb aa bb", None, "cc AA"] * 40)
-    unfitted = BagOfWords(min_df=50)
-    X, words = unfitted.count_texts(texts)
-    columns = dict(zip(words.to_list(), X.toarray().T.tolist(), strict=True))
-    assert columns == {"aa": [1, 0, 1] * 40, "bb": [2, 0, 0] * 40, "cc": [0, 0, 1] * 40}
-    X, words = unfitted.fitted_to(["cc", "zz", "bb"]).count_texts(texts)
-    assert (X.toarray().tolist(), words) == ([[0, 0, 2], [0, 0, 0], [1, 0, 0]] * 40, None)
-    assert not hasattr(unfitted, "vocabulary_")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"token_pattern": CountVectorizer().token_pattern, "lowercase": False},
+        {"tfidf": True, "sublinear_tf": True, "ngram_range": (1, 2), "min_df": 2, "stop_words": ["the", "中"]},
+        {"strip_accents": "unicode", "binary": True},
+        {"token_pattern": r"[^ ]+"},
+        {"tokenizer": str.split},
+        {"analyzer": "char_wb", "ngram_range": (2, 3)},
+        {"analyzer": str.split, "binary": True},
+        {"n_features": 500},
+        {"n_features": 500, "tfidf": True, "binary": True},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("route", ["compiled"], indirect=True)
+def test_as_sklearn_gives_the_same_without_us(options, route):
+    fragments = [fragment for fragment in COMMON + SPECIAL * 2 if fragment != "\ud800"]
+    ours, unseen = BagOfWords(**options).fit(random_texts(4, 200, fragments)), random_texts(5, 200, fragments)
+    served = pickle.dumps(ours.as_sklearn())
+    assert b"dimred" not in served
+    theirs, expected = pickle.loads(served).transform(unseen), ours.transform(unseen)
+    assert theirs.dtype == expected.dtype
+    np.testing.assert_allclose(theirs.toarray(), expected.toarray(), rtol=1e-14)
+
+
+def test_as_sklearn_refuses_what_it_cannot_say():
+    with pytest.raises(ParameterError, match="cannot both compose"):
+        BagOfWords(strip_accents=str.swapcase).fit(TEXTS).as_sklearn()
 
 
 def test_a_model_file_holds_no_code():
     with pytest.raises(ParameterError, match="tokenizer is a function"):
-        BagOfWords(tokenizer=str.split).fit(TEXTS)._fields()
+        fields_of(BagOfWords(tokenizer=str.split).fit(TEXTS))

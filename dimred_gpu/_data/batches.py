@@ -23,7 +23,7 @@ class Batch(NamedTuple):
     """Consecutive rows of a file, incomplete ones included."""
 
     X: Matrix
-    """A NumPy matrix with NaN for missing cells, or a SciPy CSR array."""
+    """A NumPy matrix with NaN for missing cells, or a SciPy CSR array; in `Parts.texts`, an Arrow column."""
     y: np.ndarray | None = None
     unlabelled: np.ndarray | None = None
     """A mask of the rows whose label is missing; y holds a filler there."""
@@ -36,6 +36,8 @@ class Batch(NamedTuple):
     """Rows that share a value stay in one fold of a cross-validation."""
     file: str | None = None
     """The name of the file that the rows came from."""
+    wordless: int = 0
+    """How many of the texts held no word of a fitted vocabulary."""
 
 
 class Part(Protocol):
@@ -99,13 +101,15 @@ class Parts:
 
     parts: Sequence[Part]
     columns: np.ndarray | range | None
-    """Column names; a range for columns known by number; or None for text whose vocabulary is still to be found."""
+    """Column names; a range for columns known by number; or None for text whose vectorizer is not yet fitted."""
     sparse: bool = False
     single: bool = False
     """Whether the files hold floats of 32 bits or less."""
     absent_is_zero: bool = False
     """Whether a column that these files never mention holds zeros, as with words."""
     vectorizer: BagOfWords | None = None
+    texts: Sequence[Part] = ()
+    """With a vectorizer, the same rows before their words are counted."""
     roles: Mapping[str, Any] = field(default_factory=dict)
     """What the files' columns were for, as in `Schema`."""
     missing: Literal["drop", "mean", "error"] = "drop"

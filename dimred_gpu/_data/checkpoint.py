@@ -16,17 +16,18 @@ from .. import __version__
 from .._atomic import replacing
 from .._errors import DataError, ParameterError
 from .._summaries import SUMMARIES
+from .._text.frequencies import Frequencies
 from . import archive
 from .batches import Batch, Workspace
 from .gaps import Tally
 from .progress import NOTHING, Progress
-from .words import WordFrequencies, WordSummary
+from .words import WordSummary
 
 _WORK_PER_WRITE = 50  # so writing takes about 2% of the time
 _LEAST_SECONDS = 0.25
 
 
-_RECORDS = SUMMARIES | {kind.__name__: kind for kind in (Batch, Progress, Tally, WordFrequencies, WordSummary)}
+_RECORDS = SUMMARIES | {kind.__name__: kind for kind in (Batch, Progress, Tally, Frequencies, WordSummary)}
 
 
 def write_checked(path: Path, value: object, durable: bool) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
@@ -10,7 +11,9 @@ import numpy as np
 import scipy.sparse
 
 from .._backend import Matrix
+from .._errors import Option, ParameterError
 from .._settings import Settings
+from .._text.bag_of_words import BagOfWords
 from .batches import Batch, Parts
 from .holding import batches_of
 from .parts import PartSource
@@ -69,6 +72,19 @@ class Dataset(Parts):
         source.with_columns()
         return source.schema.names_or_default
 
+    def fit_vectorizer(self) -> BagOfWords:
+        """For text: its vectorizer, fitted by one pass over the files, on their cluster if they have one.
+
+        Models of texts that were read with one fitted vectorizer can be merged, even with tf-idf.
+
+        Returns
+        -------
+        BagOfWords
+        """
+        if (vectorizer := self._with_columns().vectorizer) is None:
+            raise ParameterError("These are not texts. Name their column with ", Option("text"), ".")
+        return copy.copy(vectorizer)
+
     def on(self, client: Client) -> Dataset:
         """The same data, to be read and summarised by the workers of a Dask cluster.
 
@@ -97,4 +113,4 @@ class Dataset(Parts):
             `X`; the labels `y`, which mean nothing where the mask `unlabelled` is set; and `kept`, a pyarrow table
             of the columns that `keep` named. Those that do not apply are None.
         """
-        return batches_of(self, verbose)
+        return batches_of(self._with_columns(), verbose)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from .._backend.threads import thread_limit
@@ -17,6 +17,7 @@ from .batches import Batch, HeldPart, Part, Parts, Workspace, bytes_in
 from .budget import room_to_hold
 from .checkpoint import read_checked, write_checked
 from .reading import read_in_order
+from .texts import noting_wordless
 
 
 class _Scratch:
@@ -50,7 +51,7 @@ class _Spooled:
         return (read_checked(self.path(number)) for number in range(skip, self.written()))
 
 
-def _read_parts(data: Parts, wanted: list[tuple[Part, int]], settings: Settings) -> Iterator[Iterator[Batch]]:
+def _read_parts(data: Parts, wanted: list[tuple[Part, int]], settings: Settings) -> Generator[Iterator[Batch]]:
     """The batches of each part after its first few, parsed here or by the cluster."""
     if data.client is None:
         readers = read_in_order(wanted, min(data.readers, thread_limit()))
@@ -105,5 +106,5 @@ def batches_of(data: Parts, verbose: bool) -> Iterator[Batch]:
     settings = Settings(verbose=verbose)
     if data.checkpoint is not None:
         data = _spool(data, "output", settings)
-    for batches in _read_parts(data, [(part, 0) for part in data.parts], settings):
-        yield from batches
+    with closing(_read_parts(data, [(part, 0) for part in data.parts], settings)) as parts:
+        yield from noting_wordless(chain.from_iterable(parts))

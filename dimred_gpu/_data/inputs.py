@@ -14,7 +14,7 @@ from .._backend import to_host
 from .._errors import DataError, Option, ParameterError, listed
 from .._settings import Settings
 from .._text.vocabulary import moved
-from . import words
+from . import texts
 from .arrays import ArraySource
 from .batches import Batch
 from .dataset import Dataset
@@ -182,19 +182,17 @@ class _Files:
 
     def lined_up(self, schema: Schema, owner: str, match: Match = Match.INPUT) -> Input:
         if match is Match.BATCH:
-            return self
-        dataset, given = self._dataset, Schema.of_parts(self._dataset)
-        words.check_split_alike(schema.vectorizer, dataset.vectorizer)
+            return _Files(texts.counted_for_more(self._dataset, schema.vectorizer))
+        dataset = texts.counted_for_transform(self._dataset, schema.vectorizer, schema.names)
+        given = Schema.of_parts(dataset)
         if schema.names is None and (dataset.columns is None or given.width != schema.width):
             raise DataError(
                 f"The model was fitted on {schema.width} unnamed columns, so it needs a table with as many."
             )
-        if dataset.columns is None:
-            return _Files(dataset.map(words.lining_up(schema.names_or_default), columns=schema.names))
         if (positions := schema.positions_in(given)) is None:
             if given.width != schema.width:
                 raise DataError(f"The files have {given.width} columns, but the model has {schema.width}.")
-            return self
+            return _Files(dataset)
         if lacking := schema.lacking_in(given, positions):
             raise DataError(f"The data lacks columns that the model needs: {listed(lacking)}.")
         return _Files(dataset.map(partial(_with_columns, positions), columns=schema.names))

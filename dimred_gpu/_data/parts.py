@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import scipy.sparse
 from .._backend import HOST, to_host
 from .._errors import DataError, Option, listed
 from .._settings import Settings
-from . import words
+from . import texts, words
 from .arrays import ArraySource
 from .batches import Batch, HeldPart, Parts
 from .gaps import Gaps, Tally, column_totals
@@ -33,6 +34,7 @@ class _Task(NamedTuple):
     settings: Settings
     work: Work
     names: np.ndarray | range | None
+    learns_words: bool
 
     def run(self, batch: Batch, start: int | None) -> tuple[Any, Tally]:
         batch, tally = self.gaps.usable(batch)
@@ -47,10 +49,13 @@ class _Task(NamedTuple):
             )
             tally = tally._replace(stored=source.stored, sparse=source.sparse, device=source.device)
             if self.job is None:
-                return None if batch.groups is None or batch.words is not None else [batch.groups]
+                return None if batch.groups is None or self.learns_words else [batch.groups]
             return to_host(source.reduce(self.job, *self.arguments))
 
-        summary = summarise(batch) if batch.words is None else words.summarised(batch, summarise)
+        if self.learns_words:
+            summary = words.summarised(batch, summarise, self.settings.max_memory, self.work.column_bytes)
+        else:
+            summary = summarise(batch)
         return summary, tally
 
 
@@ -99,25 +104,33 @@ class PartSource(Source):
         return self._gaps
 
     def reduce(self, job: Job | None, *arguments: Any) -> Any:
+        vectorizer = self._data.vectorizer
+        if job is not None and vectorizer is not None and vectorizer.tfidf:  # no value is known until all are counted
+            self.with_columns()
         gaps, quiet = self.gaps(), self.settings._replace(verbose=False)
-        task = _Task(job, arguments, gaps, quiet, self._work, self._data.columns)
+        task = _Task(
+            job, arguments, gaps, quiet, self._work, None if vectorizer else self._data.columns, self.width is None
+        )
         summary, tally, self._lengths, _ = run_pass(self._data, task.run, self._lengths, self.settings)
         if self._tally is None:
             tally.report(self.schema, filled=gaps.means is not None)
         self._tally, self.device = tally, tally.device
         if isinstance(summary, words.WordSummary):
-            self.schema = replace(self.schema, width=len(summary.found.words), words=summary.found)
+            self.schema = replace(self.schema, width=summary.found.width, words=summary.found)
             return summary.summary
         return summary
 
     def with_columns(self) -> Parts:
-        """The parts; for text, with every batch lined up under the vocabulary of the whole, which takes a pass."""
+        """The parts; for text, as a vectorizer fitted on the whole counts them, which takes a pass."""
         if self.width is not None:
             return self._data
         self.reduce(None)
         self.schema, _ = self.schema.limited()
-        names, self.width = self.schema.names_or_default, self.schema.width
-        self._data = self._data.map(words.lining_up(names), columns=names, vectorizer=self.schema.vectorizer)
+        self.width, vectorizer = self.schema.width, self.schema.vectorizer
+        assert vectorizer is not None
+        self._data = self._data.map(
+            partial(texts.completed, vectorizer), columns=self.schema.names, vectorizer=vectorizer
+        )
         return self._data
 
     def usable_batches(self) -> Iterator[Batch]:

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._errors import DataError, Option, listed
 from .._summaries.block import Summary
+from .._text.bag_of_words import HASH_PREFIX, BagOfWords
+from .._text.frequencies import Frequencies
+from .._text.learning import fitted_from, with_words
 from .batches import Parts
-from .words import WordFrequencies, check_split_alike
-
-if TYPE_CHECKING:
-    from .._text.bag_of_words import BagOfWords
+from .texts import check_counted_alike, names_of
 
 
 class Fill(NamedTuple):
@@ -40,7 +40,7 @@ class Schema:
     vectorizer: BagOfWords | None = None
     absent_is_zero: bool = False
     """Whether every column that is not listed held zeros, as with the words of a whole vocabulary."""
-    words: WordFrequencies | None = None
+    words: Frequencies | None = None
     """For text, the word of each column. Until `limited` has chosen among them, there are no `names`."""
     fill: Fill | None = None
 
@@ -69,7 +69,9 @@ class Schema:
 
     def names_at(self, columns: np.ndarray) -> np.ndarray:
         if isinstance(self.names, range):
-            return (self.names.start + columns).astype(str).astype(object)
+            return np.char.add(HASH_PREFIX if self.vectorizer else "", (self.names.start + columns).astype(str)).astype(
+                object
+            )
         if self.names is None or self.is_default_numbering:
             return np.char.add("x", columns.astype(str)).astype(object)
         return self.names[columns]
@@ -85,7 +87,7 @@ class Schema:
         if isinstance(ours, range) and isinstance(theirs, range):
             positions = np.arange(ours.start - theirs.start, ours.stop - theirs.start)
             return None if ours == theirs else np.where((positions >= 0) & (positions < len(theirs)), positions, -1)
-        if ours is None or theirs is None or (wanted := self._listed()) == (given := other._listed()):
+        if ours is None or theirs is None or ours is theirs or (wanted := self._listed()) == (given := other._listed()):
             return None
         if self.names_were_text != other.names_were_text and (self.is_default_numbering or other.is_default_numbering):
             return None
@@ -111,20 +113,22 @@ class Schema:
         if self.words is None or self.names is not None:
             return self, None
         assert self.vectorizer is not None
-        vectorizer, columns = self.words.chosen_by(self.vectorizer)
-        names = vectorizer.get_feature_names_out()
-        if len(names) < np.count_nonzero(self.words.frequency):
+        vectorizer, columns = fitted_from(self.vectorizer, self.words)
+        names = names_of(vectorizer)
+        if columns is None or vectorizer.tfidf or len(names) < np.count_nonzero(self.words.by_document):
             return Schema(len(names), names, roles=self.roles, vectorizer=vectorizer), columns
-        order = np.argsort(columns)[len(columns) - len(names) :]
-        words = self.words._replace(words=self.words.words.take(order), frequency=self.words.frequency[order])
-        return replace(self, width=len(names), names=names, vectorizer=vectorizer, words=words), columns
+        order = np.empty(len(names), np.intp)
+        order[columns[columns >= 0]] = np.flatnonzero(columns >= 0)
+        return replace(
+            self, width=len(names), names=names, vectorizer=vectorizer, words=self.words.take(order)
+        ), columns
 
     def union(self, other: Schema) -> tuple[Schema, np.ndarray | None, np.ndarray | None]:
         """The columns of both sets of data, and where each side's own go among them (None if they stay)."""
-        check_split_alike(self.vectorizer, other.vectorizer)
+        check_counted_alike(self.vectorizer, other.vectorizer)
         if self.words is not None and other.words is not None:
             words, positions = self.words.union(other.words)
-            return replace(self, width=len(words.words), names=None, words=words), np.arange(self.width), positions
+            return replace(self, width=words.width, names=None, words=words), np.arange(self.width), positions
         first, second = self._named(), other._named()
         positions = second.positions_in(first)
         if positions is None:
@@ -138,16 +142,16 @@ class Schema:
         else:
             union, ours, positions = first._extended(second, positions)
         if union.vectorizer is not None and (ours is not None or self.names is None):
-            union = replace(union, vectorizer=union.vectorizer.fitted_to(union.names_or_default))
+            union = replace(union, vectorizer=with_words(union.vectorizer, union.names_or_default))
         fill = _common_fill(_moved(self.fill, ours, union.width), _moved(other.fill, positions, union.width))
         return replace(union, absent_is_zero=self.absent_is_zero and other.absent_is_zero, fill=fill), ours, positions
 
     def _listed(self) -> list[str]:
         assert self.names is not None
-        return list(map(str, self.names)) if isinstance(self.names, range) else self.names.tolist()
+        return (self.names_at(np.arange(self.width)) if isinstance(self.names, range) else self.names).tolist()
 
     def _named(self) -> Schema:
-        if self.words is None:
+        if self.words is None or self.words.words is None:
             return self
         return replace(self, names=np.array(self.words.words.to_list(), dtype=object), words=None)
 
@@ -197,7 +201,7 @@ def _differ(how: str) -> DataError:
     return DataError(
         f"The two sets of data differ in their columns: {how}. Fit both on the same columns; for text, on one fixed "
         "vocabulary, or with no ",
-        *(Option("min_df"), " and ", Option("max_df"), "."),
+        *(Option("min_df"), ", ", Option("max_df"), " and ", Option("max_features"), "."),
     )
 
 

@@ -24,6 +24,8 @@ class Work(NamedTuple):
     """Checks y, given the number of rows and the number of the first. Without it, y is ignored."""
     repays_upload: bool = False
     """Whether there is enough arithmetic for each value that `device="auto"` may send host data to a GPU."""
+    column_bytes: int = 0
+    """The most that solving takes for each column, from which follows how many hashed ones to advise."""
 
 
 class Source(ABC):

@@ -3,96 +3,77 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
 
-from .._backend import to_host
-from .._errors import DataError, Option, ParameterError
+from .._backend import HOST, to_host
+from .._errors import Option
+from .._settings import Settings
 from .._summaries.block import Summary
-from .._text.vocabulary import Vocabulary, moved
+from .._text.frequencies import Frequencies
+from .._text.rows import CountRows
+from .._text.vocabulary import Vocabulary
 from .batches import Batch
 
-if TYPE_CHECKING:
-    from .._text.bag_of_words import BagOfWords
-
 _NO_WORD = Vocabulary.of([""])  # it occurs in no document, so it never joins a vocabulary
-
-
-class WordFrequencies(NamedTuple):
-    """Every word that was met, before any limit on the vocabulary."""
-
-    words: Vocabulary
-    frequency: np.ndarray
-    """For each word, the documents that have it."""
-    documents: int
-
-    def union(self, other: WordFrequencies) -> tuple[WordFrequencies, np.ndarray]:
-        """These words and then the other's new ones; and where the other's are among them."""
-        words, positions = self.words.union(other.words)
-        frequency = np.pad(self.frequency, (0, len(words) - len(self.words)))
-        frequency[positions] += other.frequency
-        return WordFrequencies(words, frequency, self.documents + other.documents), positions
-
-    def chosen_by(self, vectorizer: BagOfWords) -> tuple[BagOfWords, np.ndarray]:
-        """The vectorizer fitted to the words within its limits, and each word's column in it, or -1."""
-        order = self.words.sorted_order()
-        order = order[(vectorizer.within_limits(self.frequency, self.documents) & (self.frequency > 0))[order]]
-        if not len(order):
-            raise DataError(
-                "The texts hold no words within the limits. Check the text column, ",
-                *(Option("min_df"), " and ", Option("stop_words"), "."),
-            )
-        columns = np.full(len(self.words), -1)
-        columns[order] = np.arange(len(order))
-        return vectorizer.fitted_to(self.words.take(order)), columns
+# What a job needs for each word at its peak: the indexes, the name and the scores; and copies of its summary.
+_WORD_BYTES = 200
+_SUMMARY_COPIES = 3
+_MOST_HASHED = 2**20
 
 
 class WordSummary(NamedTuple):
     """A summary with a column for each word. A word that one side has not met was zero in all of its rows."""
 
-    found: WordFrequencies
+    found: Frequencies
     summary: Summary | None
+    max_memory: int | None
+    column_bytes: int
+    """As in `Work`."""
 
     def merge(self, other: WordSummary) -> WordSummary:
         found, positions = self.found.union(other.found)
+        self.require_room(found)
         if self.summary is None or other.summary is None:
-            return WordSummary(found, None)
-        ours, theirs, width = *to_host((self.summary, other.summary)), len(found.words)
+            return self._replace(found=found)
+        ours, theirs = to_host((self.summary, other.summary))
         if hasattr(ours, "merge_at"):  # it can add the other in without first widening it
-            return WordSummary(found, ours.merge_at(theirs, positions, width))
-        ours = ours.reindexed(np.arange(len(self.found.words)), width)
-        return WordSummary(found, ours.merge(theirs.reindexed(positions, width)))
-
-
-def summarised(batch: Batch, summarise: Callable[[Batch], Summary | None]) -> WordSummary:
-    """The summary of a batch that has its own vocabulary."""
-    assert batch.words is not None
-    words, X = batch.words, batch.X
-    if not len(words):  # texts with no words still count as rows
-        words, X = _NO_WORD, scipy.sparse.csr_array((X.shape[0], 1))
-    found = WordFrequencies(words, np.bincount(X.indices, minlength=len(words)), X.shape[0])
-    return WordSummary(found, summarise(batch._replace(X=X)))
-
-
-def lining_up(names: np.ndarray) -> Callable[[Batch], Batch]:
-    """A function that gives a batch of text exactly these words as its columns."""
-    return partial(_lined_up, Vocabulary.of(names))
-
-
-def _lined_up(wanted: Vocabulary, batch: Batch) -> Batch:
-    assert batch.words is not None
-    return batch._replace(X=moved(batch.X, wanted.positions(batch.words), len(wanted)), words=None)
-
-
-def check_split_alike(ours: BagOfWords | None, theirs: BagOfWords | None) -> None:
-    if ours is None or theirs is None:
-        return
-    first, second = ours.splitting(), theirs.splitting()
-    if differing := [name for name in first | second if first.get(name) != second.get(name)]:
-        raise ParameterError(
-            f"The texts were split into words in different ways ({', '.join(differing)}). Use the same vectorizer "
-            "settings for both; a fitted model has its own in vectorizer_."
+            return self._replace(found=found, summary=ours.merge_at(theirs, positions, found.width))
+        ours, theirs = (
+            ours.reindexed(np.arange(self.found.width), found.width),
+            theirs.reindexed(positions, found.width),
         )
+        return self._replace(found=found, summary=ours.merge(theirs))
+
+    def require_room(self, found: Frequencies) -> None:
+        """Stop as soon as the vocabulary has grown past what the rest of the job could hold."""
+        if found.words is None:
+            return
+        table = sum(getattr(part, "nbytes", 0) for part in self.summary or ())  # type: ignore[attr-defined]
+        each = _WORD_BYTES + _SUMMARY_COPIES * (table / self.found.width + found.words.nbytes / found.width)
+        settings = Settings(max_memory=self.max_memory)
+        if settings.has_memory(each * found.width, HOST):
+            return
+        fitting = min(_MOST_HASHED, 2 ** int(np.log2(max(1, settings.memory(HOST) / (each + self.column_bytes)))))
+        limits = Option("min_df"), ", ", Option("max_df"), " and ", Option("max_features")
+        settings.require_memory(
+            each * found.width,
+            HOST,
+            f"The vocabulary has grown to {found.width:,} terms after {found.documents:,} texts, and so",
+            ("Allow more memory, or hash the terms into a fixed number of columns with ", Option("n_features", fitting),
+             ", which takes the place of ", limits, "."),
+        )  # fmt: skip
+
+
+def summarised(
+    batch: Batch, summarise: Callable[[Batch], Summary | None], max_memory: int | None, column_bytes: int
+) -> WordSummary:
+    """The summary of a batch that was counted by a vectorizer that is still to be fitted."""
+    words, X = batch.words, batch.X
+    if not X.shape[1]:  # texts with no words still count as rows
+        words, X = _NO_WORD, scipy.sparse.csr_array((X.shape[0], 1), dtype=X.dtype)
+    found = Frequencies.of([CountRows.of(X)], words, X.shape[1])
+    (summary := WordSummary(found, summarise(batch._replace(X=X)), max_memory, column_bytes)).require_room(found)
+    return summary

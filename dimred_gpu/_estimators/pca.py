@@ -89,7 +89,6 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
     """
 
     _k_option = "n_components"
-    _work = Work(repays_upload=True)
 
     components_ = Result("components", "k d")
     explained_variance_ = Result("explained_variance", "k")
@@ -308,6 +307,11 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
             return steps
         scaler = preprocessing.StandardScaler(with_mean=False)  # so that sparse rows stay sparse
         return [with_attributes(scaler, width, mean_=None, scale_=centring.scale, var_=centring.scale**2), *steps]
+
+    @property
+    def _work(self) -> Work:  # type: ignore[override]
+        k: Any = self.n_components
+        return Work(repays_upload=True, column_bytes=4000 + 80 * (k if is_count(k) else 100))  # Lanczos' vectors
 
     def _check_options(self) -> None:
         k = self.n_components

@@ -25,6 +25,7 @@ from .._selection.criteria import CRITERIA, information_gain, posterior_variance
 from .._selection.ranking import Ranking, rank
 from .._selection.table import Criterion, Table, UsersCriterion, check_class_weight, count, is_mean
 from .._summaries import ClassCounts
+from .._text.learning import with_words
 from .base import Model, streaming
 from .fitted import Result, Results, Seen, Unavailable
 from .mappings import Reinsertion, Selection
@@ -272,7 +273,7 @@ class FeatureSelector(SelectorMixin, Model):
             return results | {"order_": kept}
         columns = np.argsort(kept)
         names = schema.names_at(kept[columns])
-        schema = Schema(len(names), names, roles=schema.roles, vectorizer=schema.vectorizer.fitted_to(names))
+        schema = Schema(len(names), names, roles=schema.roles, vectorizer=with_words(schema.vectorizer, names))
         by_column = {name: results[name][..., columns] for name in _BY_FEATURE if name in results}
         return results | by_column | {"order_": np.argsort(columns), "_schema": schema}
 

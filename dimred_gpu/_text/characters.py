@@ -21,6 +21,8 @@ from sklearn.feature_extraction.text import strip_accents_ascii, strip_accents_u
 from .documents import code_points
 
 LATEST_RULES = 2
+PLAIN_PATTERN = r"(?u)\b\w\w+\b"
+"""`CountVectorizer`'s default. As a `token_pattern`, it asks for the first rules."""
 ACCENT_STRIPPERS = {"ascii": strip_accents_ascii, "unicode": strip_accents_unicode}
 
 _UNSPACED_SCRIPTS = (
@@ -58,17 +60,17 @@ class Characters(NamedTuple):
     def words(self, prepared: str) -> list[str]:
         if self.rules == 1 or prepared.isascii() or not _patterns().unusual.search(prepared):
             return _plain_words(prepared)
-        words = []
-        for word, run in _patterns().word_or_run.findall(prepared):
-            characters = [word] if word else _patterns().character.findall(run)
-            words += map(str.__add__, characters, characters[1:] or [""])
-        return words
+        return _patterns().word.findall(prepared)
 
 
 class _Patterns(NamedTuple):
     unusual: re.Pattern[str]
-    word_or_run: re.Pattern[str]
-    character: re.Pattern[str]
+    word: re.Pattern[str]
+
+
+def any_script_pattern() -> str:
+    """A `token_pattern` that finds the words of the second rules."""
+    return _patterns().word.pattern
 
 
 @cache
@@ -79,10 +81,11 @@ def _patterns() -> _Patterns:
     mark, letter = f"[{''.join(ranges)}]", rf"(?:[^\W{_UNSPACED_SCRIPTS}]|\d)"
     # `re` tries ranges past U+FFFF one by one, so the quick test takes them all as one.
     common_marks = "".join(span for span in ranges if span < "\uffff")
+    word, character = f"{letter}(?:{letter}|{mark})+", f"{_UNSPACED}{mark}*+"
     return _Patterns(
         unusual=re.compile(f"[{common_marks}{_UNSPACED_SCRIPTS}\U00010000-\U0001efff]"),
-        word_or_run=re.compile(f"({letter}(?:{letter}|{mark})+)|((?:{_UNSPACED}{mark}*)+)"),
-        character=re.compile(f".{mark}*"),
+        # A pair is captured by looking ahead. Only its first half is passed, unless the run ends with it.
+        word=re.compile(f"(?=({word}|(?:{character}){{1,2}}))(?:{word}|{character}(?:{character}(?!{_UNSPACED}))?)"),
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 from typing import NamedTuple, TypeAlias
 
@@ -29,19 +30,34 @@ class Counted(NamedTuple):
     blocks: list[CountRows]
     words: Vocabulary | None
     """The names of the columns, where none were given."""
+    width: int
 
 
 def count_terms(slices: list[Slice], splitter: Splitter, columns: Columns, other_work: int = 0) -> list[Counted]:
     """Both routes give the same arrays. `other_work` adds to the size that decides between them."""
-    if not (splitter.has_kernel and worth_loading(sum(some.size for some in slices) + other_work)):
-        return [_count_in_python(slices, splitter, columns)]
-    from .compiled import KernelCounter
+    count_share = partial(_count_in_python, splitter, columns)
+    is_compiled = splitter.has_kernel and worth_loading(sum(some.size for some in slices) + other_work)
+    if is_compiled:
+        from .compiled import KernelCounter
 
-    counter = KernelCounter(splitter, columns)
-    return share_out(lambda start, stop: Counted(*counter.count(slices[start:stop])), len(slices), len(slices) / 2)
+        count_share = partial(KernelCounter(splitter, columns).count)
+
+    def work(start: int, stop: int) -> Counted:
+        blocks, words = count_share(slices[start:stop])
+        for rows in blocks if splitter.binary else ():
+            rows.data.fill(1)
+        return Counted(blocks, words, width_of(columns if words is None else words))
+
+    return share_out(work, len(slices), len(slices) / 2) if is_compiled else [work(0, len(slices))]
 
 
-def _count_in_python(slices: list[Slice], splitter: Splitter, columns: Columns) -> Counted:
+def width_of(columns: Columns) -> int:
+    return len(columns) if isinstance(columns, Vocabulary) else columns or 0
+
+
+def _count_in_python(
+    splitter: Splitter, columns: Columns, slices: list[Slice]
+) -> tuple[list[CountRows], Vocabulary | None]:
     met: dict[str, int] = defaultdict(count().__next__)
     column_of: Callable[[str], int | None] = met.__getitem__
     if isinstance(columns, Vocabulary):
@@ -61,4 +77,4 @@ def _count_in_python(slices: list[Slice], splitter: Splitter, columns: Columns) 
         blocks.append(CountRows(*(np.frombuffer(numbers, np.intc) for numbers in rows)))
     if odd := [term for term in met if not isinstance(term, str)]:
         raise DataError(f"Terms must be strings, but the analyzer or tokenizer gave {odd[0]!r:.60}.")
-    return Counted(blocks, Vocabulary.of(met) if columns is None else None)
+    return blocks, Vocabulary.of(met) if columns is None else None

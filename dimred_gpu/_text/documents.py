@@ -98,6 +98,8 @@ def chunks(documents: Iterable[str | bytes], allows_lists: bool = False) -> Iter
 def _slices(documents: Iterable[str | bytes], allows_lists: bool) -> Iterator[Slice]:
     if isinstance(documents, str | bytes):
         raise DataError("Expected a collection of documents, not one string. Put it in a list.")
+    if hasattr(documents, "fit_vectorizer"):
+        raise DataError("For files, pass this as read(..., vectorizer=). The Dataset's fit_vectorizer() then fits it.")
     if not isinstance(documents, Iterable) or isinstance(documents, Mapping):
         raise DataError(f"Expected a collection of documents, not {type(documents).__name__}.")
     if len(shape := getattr(documents, "shape", (0,))) != 1:

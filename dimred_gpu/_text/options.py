@@ -14,7 +14,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from .._errors import Option, ParameterError
 from .._parameters import is_among, is_count, require, require_flag
-from .characters import ACCENT_STRIPPERS, Characters
+from .characters import ACCENT_STRIPPERS, PLAIN_PATTERN, Characters
 from .splitter import Splitter
 from .vocabulary import Vocabulary
 
@@ -28,6 +28,7 @@ _NO_LIMITS = {"min_df": 1, "max_df": 1.0, "max_features": None}
 def checked_splitter(bag: BagOfWords, rules: int) -> Splitter:
     """The options that decide a document's terms."""
     require_flag("lowercase", bag.lowercase)
+    require_flag("binary", bag.binary)
     sizes, analyzer, strip, pattern = bag.ngram_range, bag.analyzer, bag.strip_accents, bag.token_pattern
     is_range = isinstance(sizes, tuple | list) and len(sizes) == 2 and is_count(sizes[0], 1)
     require(is_range and is_count(sizes[1], sizes[0]), "ngram_range", sizes, "(shortest, longest), such as (1, 2)")
@@ -46,6 +47,8 @@ def checked_splitter(bag: BagOfWords, rules: int) -> Splitter:
     if bag.tokenizer is not None:
         _refuse_with(bag, Option("tokenizer"), {"token_pattern": None})
 
+    if pattern == PLAIN_PATTERN:
+        rules, pattern = 1, None
     stop_words = checked_stop_words(bag.stop_words) or frozenset()
     return Splitter(
         Characters(rules, bool(bag.lowercase), strip),
@@ -54,12 +57,13 @@ def checked_splitter(bag: BagOfWords, rules: int) -> Splitter:
         analyzer,
         pattern,
         bag.tokenizer,
+        bool(bag.binary),
     )
 
 
 def check_columns(bag: BagOfWords) -> None:
     """The options that decide which terms get a column, and their values."""
-    for name in ("binary", "tfidf", "sublinear_tf"):
+    for name in ("tfidf", "sublinear_tf"):
         require_flag(name, getattr(bag, name))
     if bag.sublinear_tf and not bag.tfidf:
         raise ParameterError(Option("sublinear_tf"), " applies only with ", Option("tfidf", True), ".")
@@ -71,10 +75,6 @@ def check_columns(bag: BagOfWords) -> None:
     if (width := bag.n_features) is not None:
         require(is_count(width, 1) and width <= _MOST_COLUMNS, "n_features", width, f"from 1 to {_MOST_COLUMNS:,}")
         _refuse_with(bag, Option("n_features"), {"vocabulary": None, **_NO_LIMITS})
-
-
-def has_limits(bag: BagOfWords) -> bool:
-    return not all(_is_default(getattr(bag, name), default) for name, default in _NO_LIMITS.items())
 
 
 def _refuse_with(bag: BagOfWords, cause: Option, defaults: Mapping[str, object]) -> None:

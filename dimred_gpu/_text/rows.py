@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
+
+from .._backend import share_out
 
 
 class CountRows(NamedTuple):
@@ -51,3 +54,21 @@ class CountRows(NamedTuple):
 
     def matrix(self, width: int) -> csr_array:
         return csr_array(tuple(self), shape=(len(self.indptr) - 1, width))
+
+
+Placed: TypeAlias = list[tuple[CountRows, np.ndarray | None]]
+"""Blocks of counts, each with where its columns go, or None if they stay."""
+
+
+def assembled(placed: Placed, weighted: Callable[[CountRows], CountRows] | None, dtype: type) -> CountRows:
+    """All the blocks as one. It frees them as it goes."""
+
+    def finish(start: int, stop: int) -> None:
+        for block in range(start, stop):
+            rows, targets = placed[block]
+            rows = rows if targets is None else rows.moved(targets)
+            placed[block] = rows if weighted is None else weighted(rows), None
+
+    if weighted is not None or placed[-1][1] is not None:
+        share_out(finish, len(placed), len(placed) / 8)
+    return CountRows.stacked([rows for rows, _ in placed], dtype)

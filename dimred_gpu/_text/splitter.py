@@ -22,12 +22,20 @@ class Splitter(NamedTuple):
     analyzer: str | Analyzer
     token_pattern: str | None
     tokenizer: Analyzer | None
+    binary: bool
+    """Whether a term counts only once in a document."""
 
     @property
     def has_kernel(self) -> bool:
         if self.analyzer == "word":
             return self.token_pattern is None and self.tokenizer is None and not callable(self.characters.strip_accents)
         return self.analyzer == "char"
+
+    @property
+    def terms_per_word(self) -> int:
+        """About how many terms a word of text gives; n-grams alone count for one more, as they are longer."""
+        shortest, longest = self.ngram_range
+        return (longest - shortest + 1 + (shortest > 1)) * (4 if self.analyzer in ("char", "char_wb") else 1)
 
     def in_python(self) -> Analyzer:
         if callable(self.analyzer):

@@ -15,8 +15,6 @@ from .documents import Utf8
 from .rows import CountRows
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from .._backend.cpu.word_table import WordTable
 
 WORK_PER_WORD = 4  # Python takes as long to match a word as to count this many bytes of text
@@ -131,12 +129,3 @@ class Vocabulary:
 def moved(X: csr_array, targets: np.ndarray, width: int) -> csr_array:
     """X with column j moved to targets[j], or dropped where that is -1."""
     return CountRows.of(X).moved(targets).matrix(width)
-
-
-def positions(words: pl.Series, vocabulary: pl.Series) -> np.ndarray:
-    return Vocabulary.of(vocabulary.cast(str).to_list()).positions(Vocabulary.of(words.cast(str).to_list()))
-
-
-def union(first: pl.Series, second: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    words, found = Vocabulary.of(first.to_list()).union(Vocabulary.of(second.to_list()))
-    return type(first)(words.to_list(), dtype=first.dtype), found

@@ -12,6 +12,7 @@ from typing import Literal
 from .._errors import DataError, Option, ParameterError
 from .._memory import format_size
 from .._text.bag_of_words import BagOfWords
+from .._text.options import check_columns
 from . import _limits
 from ._files import File
 from ._formats import FORMATS
@@ -80,7 +81,7 @@ class Options:
         if self.vectorizer is not None:
             if not isinstance(self.vectorizer, BagOfWords):
                 raise ParameterError(f"vectorizer must be a BagOfWords, not {type(self.vectorizer).__name__}.")
-            self.vectorizer.check_parameters()
+            check_columns(self.vectorizer)
         if self.columns == ():
             raise ParameterError(Option("columns"), " is empty. Name at least one, or leave it out.")
 
@@ -94,11 +95,11 @@ class Options:
     @property
     def batch_bytes(self) -> int:
         """Input bytes in a batch, so that working on one takes at most a third of `max_memory`."""
-        shortest, longest = (1, 1) if self.vectorizer is None else self.vectorizer.ngram_range
+        terms = 1 if self.vectorizer is None else self.vectorizer._splitter().terms_per_word
         most = _limits.BATCH_BYTES
         if self.max_memory is not None:
             most = min(most, self.max_memory // (3 * _GROWTH))
-        return max(most // (longest - shortest + 1 + (shortest > 1)), _limits.SMALLEST_BATCH_BYTES)
+        return max(most // terms, _limits.SMALLEST_BATCH_BYTES)
 
     @property
     def readers(self) -> int:

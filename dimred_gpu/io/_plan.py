@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from .._data.batches import Part
 from .._errors import Message
-from .._text.bag_of_words import BagOfWords
 from ._files import File
 
 
@@ -22,4 +21,3 @@ class Plan:
     roles: dict[str, str | list[str]] = field(default_factory=dict)
     notices: Sequence[Message] = ()
     single: bool = False
-    vectorizer: BagOfWords | None = None

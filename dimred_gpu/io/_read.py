@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import os
 import warnings
@@ -12,9 +13,12 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 import numpy as np
 
 from .._data.dataset import Dataset
+from .._data.texts import counted
 from .._errors import Notice, Option, ParameterError
 from .._memory import parse_size
 from .._text.bag_of_words import BagOfWords
+from .._text.learning import with_words
+from .._text.storing import fingerprint_of
 from . import _limits
 from ._files import File, PathName, find_files, reading
 from ._formats import BY_NAME, TABLE, format_of, imported
@@ -193,21 +197,18 @@ def _plan(files: Sequence[File], options: Options) -> Plan:
 
 
 def _dataset(plan: Plan, options: Options) -> Dataset:
-    vectorizer, columns = plan.vectorizer, plan.columns
-    if vectorizer is not None and vectorizer.__sklearn_is_fitted__():
-        columns = vectorizer.get_feature_names_out().tolist()
+    vectorizer, columns = _vectorizer(options) if plan.roles.get("text") else None, plan.columns
     files = list(dict.fromkeys(plan.files))
     # What is found in a file follows from its bytes, so the options as given are enough.
     stamps = [(file.name, file.size, file.stamp) for file in files]
     settings = replace(options, vectorizer=None, max_memory=None), options.batch_bytes, _limits.PART_BYTES
-    counting = vectorizer and (vectorizer.splitting(), vectorizer.min_df, vectorizer.max_df, vectorizer.max_features)
-    return Dataset(
+    counting = vectorizer and fingerprint_of(vectorizer)
+    dataset = Dataset(
         parts=tuple(plan.parts),
         columns=columns if columns is None or isinstance(columns, range) else np.array(columns, dtype=object),
-        sparse=plan.sparse or vectorizer is not None,
+        sparse=plan.sparse,
         single=plan.single,
-        absent_is_zero=plan.absent_is_zero or vectorizer is not None,
-        vectorizer=vectorizer,
+        absent_is_zero=plan.absent_is_zero,
         roles=plan.roles,
         missing=options.missing,
         shuffle=options.shuffle,
@@ -215,3 +216,10 @@ def _dataset(plan: Plan, options: Options) -> Dataset:
         files=tuple(file.name for file in files if file.path),
         fingerprint=hashlib.sha256(ascii((stamps, settings, counting, columns)).encode()).hexdigest(),
     )
+    return dataset if vectorizer is None else counted(replace(dataset, texts=dataset.parts), vectorizer)
+
+
+def _vectorizer(options: Options) -> BagOfWords:
+    """A copy, so that fitting the caller's own later does not change this dataset."""
+    vectorizer = BagOfWords() if options.vectorizer is None else copy.copy(options.vectorizer)
+    return vectorizer if options.columns is None else with_words(vectorizer, options.columns)

@@ -163,6 +163,15 @@ def tally(columns: np.ndarray, rows: np.ndarray, latest: np.ndarray, counts: np.
         first, rows[row] = rows[row], stored - 1
 
 
+@kernel
+def add_frequencies(counts: np.ndarray, indices: np.ndarray, sums: np.ndarray) -> None:
+    """Add each column's number of entries to `sums[:, 0]`, and their counts to `sums[:, 1]`."""
+    for entry in range(len(indices)):
+        column = uint64(indices[entry])
+        sums[column, 0] += 1
+        sums[column, 1] += counts[entry]
+
+
 @inline
 def _rotated(value: uint32, bits: int) -> uint32:
     return uint32(value << uint32(bits) | value >> uint32(32 - bits))

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._backend import Place, is_array
 from ..._data.schema import Fill, Schema
-from ..._data.words import WordFrequencies
+from ..._data.texts import names_of
 from ..._errors import ParameterError, spelled
 from ..._estimators.base import Model, declared_results
 from ..._estimators.fitted import Results, Seen
@@ -20,6 +20,8 @@ from ..._estimators.regression import PCRegression
 from ..._estimators.selector import FeatureSelector
 from ..._summaries import SUMMARIES
 from ..._text.bag_of_words import BagOfWords
+from ..._text.frequencies import Frequencies
+from ..._text.storing import fields_of, from_fields
 
 Fields = dict[str, Any]
 
@@ -36,7 +38,7 @@ class Unsaved(NamedTuple):
         return f"<not saved: {self.description}>"
 
 
-RECORDS = SUMMARIES | {"unsaved": Unsaved, "fill": Fill, "word_frequencies": WordFrequencies}
+RECORDS = SUMMARIES | {"unsaved": Unsaved, "fill": Fill, "word_frequencies": Frequencies}
 
 
 def of(model: Any, statistics: bool | None) -> Fields:
@@ -53,7 +55,7 @@ def of(model: Any, statistics: bool | None) -> Fields:
         )
     check_is_fitted(model)
     if kind is None:
-        return {"estimator": "BagOfWords", **model._fields()}
+        return {"estimator": "BagOfWords", **fields_of(model)}
     declared = declared_results(type(model))
     results: Results = {"_schema": model._schema}
     results |= {
@@ -98,10 +100,10 @@ def _option(value: Any) -> Any:
 
 
 def _columns(schema: Schema) -> Fields:
-    vectorizer = schema.vectorizer and schema.vectorizer._fields()
+    vectorizer = schema.vectorizer and fields_of(schema.vectorizer)
     return {
         "width": schema.width,
-        "names": None if vectorizer and vectorizer["words"] is not None else schema.names,
+        "names": None if vectorizer else schema.names,
         "names_were_text": schema.names_were_text,
         "roles": schema.roles,
         "vectorizer": vectorizer,
@@ -113,7 +115,8 @@ def _columns(schema: Schema) -> Fields:
 def _schema(columns: Fields) -> Schema:
     vectorizer, names = columns["vectorizer"], columns["names"]
     if vectorizer is not None:
-        names, vectorizer = vectorizer["words"] if names is None else names, BagOfWords._from_fields(vectorizer)
+        vectorizer = from_fields(vectorizer)
+        names = names_of(vectorizer)
     schema = Schema(**columns | {"names": names, "vectorizer": vectorizer})
     if any(len(values) != schema.width for values in (names, schema.fill and schema.fill.means) if values is not None):
         raise ValueError("The names do not match the columns.")
@@ -132,7 +135,7 @@ def restored(stored: Fields, device: str | None, place: Place) -> Any:
             ]
         )
     if stored["estimator"] == "BagOfWords":
-        return BagOfWords._from_fields(stored)
+        return from_fields(stored)
     model = _MODELS[stored["estimator"]](**stored["options"] | {"device": device})
     if stored["output"]:
         model._sklearn_output_config = {"transform": stored["output"]}
@@ -146,9 +149,7 @@ def restored(stored: Fields, device: str | None, place: Place) -> Any:
         schema, statistics.get("summary"), place, stored["single"], results["device_"], stored["terms"], closed
     )
     if (words := statistics.get("words")) is not None:  # the summary has all the words, before the vectorizer's limits
-        seen = seen._replace(
-            schema=replace(schema, width=len(words.words), names=None, words=words, absent_is_zero=True)
-        )
+        seen = seen._replace(schema=replace(schema, width=words.width, names=None, words=words, absent_is_zero=True))
         limited = limited._replace(summary=seen.limited().summary)
     return model._adopt(seen, model._published(results, limited))
 

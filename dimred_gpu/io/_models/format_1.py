@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..._data.archive import Reader
-from ..._data.words import WordFrequencies
 from ..._summaries import Centre, ClassCounts, Factor, Moments
+from ..._text.frequencies import Frequencies
 from ..._text.vocabulary import Vocabulary
 from .fields import Fields, Unsaved
 
@@ -103,7 +103,8 @@ def _model(stored: Fields) -> Fields:
 
 
 def _vectorizer(stored: Fields, words: np.ndarray | None) -> Fields:
-    return {"options": stored["parameters"], "words": words, "word_rules": 1}
+    vocabulary = None if words is None else Vocabulary.of(words)
+    return {"options": stored["parameters"], "words": vocabulary, "word_rules": 1}
 
 
 def _statistics(stored: Fields, names: np.ndarray | None, is_text: bool) -> Fields:
@@ -111,8 +112,9 @@ def _statistics(stored: Fields, names: np.ndarray | None, is_text: bool) -> Fiel
         return {"summary": _summary(stored), "words": None}
     words, summary = Vocabulary.of(stored["words"]), _summary(stored["summary"])
     if is_text and isinstance(summary, ClassCounts):  # only these had the vectorizer's limits still to come
+        # Total counts were not kept. Only max_features reads them, and these models never have it.
         frequency = np.rint(summary.counts.sum(axis=0)).astype(np.int64)
-        return {"summary": summary, "words": WordFrequencies(words, frequency, summary.rows)}
+        return {"summary": summary, "words": Frequencies(words, summary.rows, frequency, frequency)}
     assert names is not None
     return {"summary": summary.reindexed(Vocabulary.of(names).positions(words), len(names)), "words": None}
 

@@ -13,7 +13,6 @@ import pyarrow as pa
 from ..._data import vectors
 from ..._data.batches import Batch
 from ..._errors import DataError, Message, Option
-from ..._text.bag_of_words import BagOfWords
 from .._cells import Locate, Notation, as_text, check_numbers, missing_cell, parse, stacked_by_type
 from .._files import File, reading
 from .._labels import LabelType, labels
@@ -32,7 +31,6 @@ class ColumnUses:
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     presumed_empty: tuple[str, ...] = ()
     text: str | None = None
-    vectorizer: BagOfWords | None = None
     labels: tuple[str, ...] = ()
     label_type: LabelType = "text"
     groups: str | None = None
@@ -105,15 +103,15 @@ class TablePart:
 
     def _batch(self, cells: Cells) -> Batch:
         uses, table = self.uses, cells.table
-        if uses.text is not None and uses.vectorizer is not None:
-            X, words = uses.vectorizer.count_texts(as_text(table[uses.text]))
+        if uses.text is not None:
+            X = as_text(table[uses.text])
         else:
-            X, words = self._features(cells), None
+            X = self._features(cells)
             self._check_still_empty(cells)
         y, unlabelled = self._labels(cells)
         kept = {name: _converted(table[name], kind) for name, kind in uses.kept.items()}
         groups, file = self._groups(cells), self.file.name if self.file.path else None
-        return Batch(X, y, unlabelled, words, pa.table(kept) if kept else None, groups=groups, file=file)
+        return Batch(X, y, unlabelled, None, pa.table(kept) if kept else None, groups=groups, file=file)
 
     def _features(self, cells: Cells) -> np.ndarray:
         uses = self.uses

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,7 +9,6 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from ..._errors import DataError, Message, Option, ParameterError, listed
-from ..._text.bag_of_words import BagOfWords
 from .. import _limits
 from .._cells import Notation
 from .._labels import LabelType, common_label_type, label_type
@@ -70,7 +68,7 @@ def plan_tables(opened: Iterable[TableFile], options: Options) -> Plan:
         _limits.check("With its categories, the table", len(features), _limits.TABLE_COLUMNS, "columns")
     parts = [part for each in counted for part in _parts(each, uses)]
     plan = Plan(parts, files, features or None, roles=_roles(uses, options), notices=notices)
-    return replace(plan, single=uses.float32, vectorizer=uses.vectorizer)
+    return replace(plan, single=uses.float32)
 
 
 def _counted(table: TableFile, census: Census, options: Options) -> _Counted:
@@ -121,7 +119,6 @@ def _besides_features(counted: Sequence[_Counted], census: Census, columns: Colu
     kind = type_of(labels[0], options.label_type) if len(labels) == 1 else "number"
     return ColumnUses(
         text=text,
-        vectorizer=_vectorizer(options) if text else None,
         labels=tuple(labels),
         label_type="literal" if first.literal_labels and options.label_type != "number" else kind,
         groups=groups,
@@ -130,12 +127,6 @@ def _besides_features(counted: Sequence[_Counted], census: Census, columns: Colu
         strict=options.missing == "error",
         batch_bytes=options.batch_bytes,
     )
-
-
-def _vectorizer(options: Options) -> BagOfWords:
-    """A copy, so that fitting the caller's own later does not change this dataset."""
-    vectorizer = BagOfWords() if options.vectorizer is None else copy.copy(options.vectorizer)
-    return vectorizer if options.columns is None else vectorizer.fitted_to(options.columns)
 
 
 def _lacking(counted: Sequence[_Counted], names: Sequence[str]) -> str | None:
