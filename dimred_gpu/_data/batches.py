@@ -130,7 +130,14 @@ class Parts:
         return self.client is not None or any(hasattr(part, "delayed") for part in self.parts[:1])
 
     def map(self, function: Callable[[Batch], Batch], **changes: Any) -> Self:
-        """Lazy parts of the function's results, with some fields changed to describe them."""
+        """The same parts, with a function applied to each batch as it is read. It is for the library's own use.
+
+        Parameters
+        ----------
+        function : callable that pickles
+        **changes
+            New values for the fields that no longer describe the batches.
+        """
         parts = [
             part.apply(MappedPart, function) if hasattr(part, "apply") else MappedPart(part, function)
             for part in self.parts

@@ -119,8 +119,9 @@ class _InMemory:
         if is_frame(X):
             positions = _positions(schema, Schema.of_labels(labels_of(X)), owner, match)
             return self if positions is None else _InMemory(columns_of(X, positions))
-        _positions(schema, Schema((X if len(getattr(X, "shape", ())) == 2 else as_matrix(X)).shape[1]), owner, match)
-        return self
+        X = X if len(getattr(X, "shape", ())) == 2 else as_matrix(X)
+        _positions(schema, Schema(X.shape[1]), owner, match)
+        return _InMemory(X)
 
     def map(self, mapping: RowMapping, schema: Schema, output: LazySchema, settings: Settings, out: Any) -> Any:
         return map_array(mapping, schema.fill, settings, self._X, out)

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+import scipy.sparse
+from narwhals.dependencies import is_pandas_dataframe
 
 from .. import _backend as backend
-from .._backend import Array, DType, Matrix, beside, is_array, move, namespace, place_of, working_on
+from .._backend import Array, DType, Matrix, Sparse, beside, is_array, move, namespace, place_of, working_on
 from .._errors import DataError, ParameterError
 from .._settings import Settings
 from .._summaries.block import Block
@@ -41,15 +43,14 @@ class RowMapping(Protocol):
     def prepared(self, source: Source) -> tuple[BlockFunction, int]:
         """The function for this source's blocks, and the width of any scratch matrix that it makes for one."""
 
-    def of_small(self, X: np.ndarray) -> np.ndarray | None:
-        """The result for a small NumPy matrix, or None where it has no short way or something is amiss."""
+    def of_small(self, X: Matrix) -> np.ndarray | None:
+        """The result for a small matrix on the host, or None where it has no short way or something is amiss."""
 
 
 def map_array(mapping: RowMapping, fill: Fill | None, settings: Settings, X: Any, out: Any = None) -> Any:
     """The result is of X's kind, or is written to `out`."""
-    is_small = type(X) is np.ndarray and X.ndim == 2 and 0 < X.size <= _SMALL and X.dtype.kind == "f"
     is_plain = out is None and settings.device in (None, "cpu", "auto") and not settings.max_memory
-    if is_small and is_plain and (result := mapping.of_small(X)) is not None:
+    if is_plain and (small := _as_small(X, mapping)) is not None and (result := mapping.of_small(small)) is not None:
         return result
     source = ArraySource(X, settings)
     home, dtype = source.origin.for_computing, mapping.dtype_for(source.single)
@@ -95,6 +96,22 @@ def map_array(mapping: RowMapping, fill: Fill | None, settings: Settings, X: Any
         return move(result, source.origin)
     backend.finish_writing(result, out)
     return out
+
+
+def _as_small(X: Any, mapping: RowMapping) -> np.ndarray | Sparse | None:
+    """X, if it is a small matrix of plain numbers on the host, or one sparse row."""
+    if type(X) is not np.ndarray:
+        if mapping.dtype_for(False) is None:  # the result has to be of X's own kind
+            return None
+        if scipy.sparse.issparse(X):
+            is_row = X.format == "csr" and X.shape[:-1] == (1,) and X.indptr.tolist() == [0, len(X.data)]
+            is_sound = is_row and X.dtype.kind in "iuf" and len(X.data) == len(X.indices) <= _SMALL // 64
+            is_sound = is_sound and X.indices.astype(np.uint64).max(initial=0) < X.shape[1]
+            return Sparse(X.data, X.indices, X.indptr, X.shape) if is_sound else None
+        if not (is_pandas_dataframe(X) and X.shape[0] * X.shape[1] <= _SMALL // 64):
+            return None
+        X = X.to_numpy()
+    return X if X.ndim == 2 and 0 < X.size <= _SMALL and X.dtype.kind in "iuf" else None
 
 
 def _filling(function: BlockFunction, means: np.ndarray) -> BlockFunction:

@@ -27,7 +27,7 @@ from .._summaries.measuring import joint_summary_of
 from .base import Model, streaming
 from .exporting import with_attributes
 from .fitted import Result, Results, Seen
-from .mappings import Centring, Projection
+from .mappings import Centring, Memo, Projection
 
 _ALWAYS_COVARIANCE = 256  # columns
 MOST_COVARIANCE = 4096
@@ -55,6 +55,7 @@ class LinearModel(RegressorMixin, Model):
     _y_mean = Result("target_means", "t")
     _mean_rounding = Result("mean_rounding", "d")
     _centring = Result()
+    _memo = Result()
 
     def __init__(
         self,
@@ -177,7 +178,9 @@ class LinearModel(RegressorMixin, Model):
         """
         self._require_fitted()
         coef = move(self.coef_, self._seen.place.for_computing)
-        projection = Projection(coef if coef.ndim == 1 else coef.T, self._centring, None, self._y_mean, True, True)
+        projection = Projection(
+            coef if coef.ndim == 1 else coef.T, self._centring, None, self._y_mean, True, True, self._memo
+        )
         return self._map(projection, X, self._predicted_columns)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -269,7 +272,7 @@ class LinearModel(RegressorMixin, Model):
         if results["coef_"].shape not in ((seen.schema.width,), (len(results["_y_mean"]), seen.schema.width)):
             raise ValueError("The coefficients do not match the columns.")
         mean, variances = to_host((results["mean_"], results["var_"]))
-        return results | {"_centring": Centring(mean, results["_mean_rounding"], variances, None)}
+        return results | {"_centring": Centring(mean, results["_mean_rounding"], variances, None), "_memo": Memo()}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from .. import _backend as backend
 from .._backend import Array, DType, Matrix, NotFinite, all_finite, move, namespace
 from .._backend.protocol import EPS64
-from .._data.mapping import BlockFunction
+from .._data.mapping import BlockFunction, RowMapping
 from .._data.source import Source
 from .._solvers.likelihood import Gaussian
 from .._summaries.centre import shift_for
@@ -31,6 +32,21 @@ class Centring(NamedTuple):
         return self.mean if self.mean_left_in is None else self.mean_left_in
 
 
+class Memo:
+    """A value that is worked out once, since it would take longer than the rest of a call on one row."""
+
+    def __init__(self) -> None:
+        self._known: list[np.ndarray | None] = []
+
+    def of(self, work: Callable[[], np.ndarray | None]) -> np.ndarray | None:
+        if not self._known:
+            self._known = [work()]
+        return self._known[0]
+
+    def __reduce__(self) -> tuple[type[Memo], tuple[()]]:
+        return Memo, ()
+
+
 class Projection(NamedTuple):
     """((X - mean) / scale) @ matrix * factors + bias, where each part but the matrix may be absent."""
 
@@ -40,6 +56,8 @@ class Projection(NamedTuple):
     bias: Array | None = None
     works_in_float64: bool = False
     returns_float64: bool = False
+    memo: Memo | None = None
+    """Kept by the model, for as long as the matrix and the centring stay the same."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -52,22 +70,36 @@ class Projection(NamedTuple):
     def dtype_for(self, single: bool) -> DType:
         return np.float32 if single and not self.returns_float64 else np.float64
 
-    def of_small(self, X: np.ndarray) -> np.ndarray | None:
-        if type(self.matrix) is not np.ndarray or self.centring is None or X.itemsize > 8 or not self.matrix.size:
+    def of_small(self, X: Matrix) -> np.ndarray | None:
+        values, centring = backend.values_of(X), self.centring
+        if type(self.matrix) is not np.ndarray or centring is None or values.itemsize > 8 or not self.matrix.size:
             return None
-        (mean, rounding, _, scale, _), dtype = self.centring, self.dtype_for(X.itemsize < 8)
+        dtype = self.dtype_for(values.itemsize < 8 and values.dtype.kind == "f")
         with np.errstate(all="ignore"):
-            Z = X - mean
-            Z -= rounding
-            if scale is not None:
-                Z /= scale
-            product = (Z if self.works_in_float64 else Z.astype(dtype, copy=False)) @ self.matrix
+            if values is X:
+                Z = X - centring.mean
+                Z -= centring.rounding
+                if centring.scale is not None:
+                    Z /= centring.scale
+                product = (Z if self.works_in_float64 else Z.astype(dtype, copy=False)) @ self.matrix
+            elif self.memo is None or (offset := self.memo.of(self._mean_product)) is None:
+                return None
+            else:
+                values = values.astype(float) if centring.scale is None else values / centring.scale[X.indices]
+                product = values[None, :] @ self.matrix[X.indices] - offset
             if self.factors is not None:
                 product *= self.factors
             if self.bias is not None:
                 product += self.bias
             product = product.astype(dtype, copy=False)
             return product if np.isfinite(product.sum()) else None
+
+    def _mean_product(self) -> np.ndarray | None:
+        """What comes off the product of a sparse row, unless the mean is too large to be left until then."""
+        assert self.centring is not None
+        mean, _, variances, scale, _ = self.centring
+        is_near = shift_for(mean, variances, True, np.float64) is None
+        return (mean if scale is None else mean / scale) @ self.matrix if is_near else None
 
     def prepared(self, source: Source) -> tuple[BlockFunction, int]:
         is_single = source.single and not self.works_in_float64
@@ -116,7 +148,7 @@ class UnitRows(NamedTuple):
     def dtype_for(self, single: bool) -> DType:
         return self.projection.dtype_for(single)
 
-    def of_small(self, X: np.ndarray) -> np.ndarray | None:
+    def of_small(self, X: Matrix) -> np.ndarray | None:
         rows = self.projection.of_small(X)
         return None if rows is None else self._normalised(rows)
 
@@ -202,13 +234,13 @@ class Reinsertion(NamedTuple):
         return reinsert, 0 if source.sparse else self.width
 
 
-class LogDensity(NamedTuple):
+class RowStatistic(NamedTuple):
+    """A method of `Gaussian`."""
+
+    method: Callable[[Gaussian, Matrix], Array]
     model: Gaussian
     means: np.ndarray
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return ()
+    shape: tuple[int, ...] = ()
 
     def dtype_for(self, single: bool) -> DType:
         return np.float64
@@ -218,4 +250,33 @@ class LogDensity(NamedTuple):
 
     def prepared(self, source: Source) -> tuple[BlockFunction, int]:
         model = move(self.model, source.place)
-        return lambda X, out: model.log_density(X), model.components.shape[0] + 1
+        return lambda X, out: self.method(model, X), model.components.shape[0] + 1
+
+
+class SideBySide(NamedTuple):
+    """The columns of two mappings, in the dtype of the left one."""
+
+    left: RowMapping
+    right: RowMapping
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.left.shape[0] + self.right.shape[0],)
+
+    @property
+    def means(self) -> np.ndarray | None:
+        return self.left.means
+
+    def dtype_for(self, single: bool) -> DType | None:
+        return self.left.dtype_for(single)
+
+    def of_small(self, X: np.ndarray) -> None:
+        return None
+
+    def prepared(self, source: Source) -> tuple[BlockFunction, int]:
+        left, right = self.left.prepared(source)[0], self.right.prepared(source)[0]
+
+        def joined(X: Matrix, out: Array | None) -> Array:
+            return namespace(first := left(X, None)).concat([first, right(X, None)], axis=1)
+
+        return joined, 2 * self.shape[0]

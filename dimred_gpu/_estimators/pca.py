@@ -14,14 +14,15 @@ from .._data.source import Source, Work
 from .._errors import Option, ParameterError
 from .._parameters import is_among, is_count, is_share, require, require_choice, require_flag
 from .._solvers.decompose import decompose, from_summary, summarise
+from .._solvers.likelihood import Gaussian
 from .._solvers.request import Accuracy, Request
 from .._solvers.result import Decomposition
 from .._solvers.routes import takes_one_pass
 from .._summaries.centre import shift_for
-from .diagnostics import Diagnostics
+from .diagnostics import Diagnostics, plain_columns
 from .exporting import with_attributes
 from .fitted import Result, Results, Seen
-from .mappings import Centring, Projection, UnitRows
+from .mappings import Centring, Memo, Projection, SideBySide, UnitRows
 from .output import with_frames
 
 _SOLVERS = ("auto", "covariance_eigh", "gram_eigh", "lanczos", "full", "arpack", "randomized")
@@ -70,6 +71,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
     explained_variance_, explained_variance_ratio_, singular_values_ : arrays of shape (n_components_,)
     mean_, var_, scale_ : arrays of shape (n_features_in_,)
         `mean_` is what is subtracted from the columns, and `scale_` what they are divided by.
+    spectrum_ : array
+        `explained_variance_`, followed by any further variances that the solver found.
     noise_variance_ : float
         The mean of the variances that were left out.
     n_components_, n_samples_, n_features_in_, feature_names_in_
@@ -93,6 +96,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
     components_ = Result("components", "k d")
     explained_variance_ = Result("explained_variance", "k")
     explained_variance_ratio_ = Result("explained_variance_ratio", "k")
+    spectrum_ = Result("spectrum", "s")
     singular_values_ = Result("singular_values", "k")
     mean_ = Result("means", "d")
     var_ = Result("variances", "d")
@@ -104,7 +108,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
     _precise_components = Result("precise_components", "k d", optional=True)
     _mean_rounding = Result("mean_rounding", "d")
     _uncentred_mean = Result("uncentred_means", "d", optional=True)
+    _remainder = Result("remainder", optional=True)
+    """The variance that is left out, and the mean of its parts, each weighted by its size."""
     _centring = Result()
+    _memo = Result()
 
     def __init__(
         self,
@@ -273,6 +280,11 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
         """Along the chosen components alone, so that the others cost no time or memory."""
         return self._map(self._projection(chosen), X, lambda: Schema.of_labels(self.get_feature_names_out()[chosen]))
 
+    def _outlier_statistics(self, X: Any) -> Any:
+        """What `transform` gives, then T² and Q, from one read of X."""
+        mapping = SideBySide(self._reduction(), self._statistic(Gaussian.distances, 2))
+        return self._map(mapping, X, lambda: plain_columns(*self.get_feature_names_out(), "hotelling_t2", "q_residual"))
+
     def _reduction(self) -> Projection | UnitRows:
         return UnitRows(self._projection()) if self.normalize else self._projection()
 
@@ -283,7 +295,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
             variances = to_host(self.explained_variance_)[slice(None) if chosen is None else chosen]
             factors = np.divide(1, np.sqrt(variances), out=np.zeros_like(variances), where=variances > 0)
         matrix = (components if chosen is None else to_host(components)[chosen]).T
-        return Projection(matrix, self._centring, factors, works_in_float64=self._precise_components is not None)
+        memo = self._memo if chosen is None else None
+        return Projection(matrix, self._centring, factors, None, self._precise_components is not None, memo=memo)
 
     def _sklearn_steps(self) -> list[BaseEstimator]:
         from sklearn import decomposition, preprocessing
@@ -354,6 +367,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
         k = 0 if self.n_components == 0 else len(model.variances)
         variances, components = model.variances[:k], model.components[:k, :]
         remainder = model.remainder + float(model.variances[k:].sum())
+        dropped = model.variances[k:]
+        level = remainder and float(
+            dropped @ (dropped / remainder) + model.remainder_level * (model.remainder / remainder)
+        )
         directions = min(max(columns.centre.rows, columns.centre.weight), columns.variances.shape[0])
         is_spread = variances[variances > 0].min(initial=np.inf) < _FLOAT32_SPREAD * model.variances[0]
         precise = seen.single and is_spread and components.dtype == xp.float64
@@ -370,13 +387,15 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
             "var_": spread,
             "scale_": np.ones_like(spread) if scale is None else scale,
             "noise_variance_": remainder / (directions - k) if k < directions else 0.0,
+            "spectrum_": model.spectrum,
+            "_remainder": (remainder, level),
             "n_samples_": centre.weight,
             "solver_": model.solver,
         }
 
     def _completed(self, results: Results, seen: Seen) -> Results:
         scale = None if (results["scale_"] == 1).all() else results["scale_"]
-        results = {"_precise_components": None, "_uncentred_mean": None} | results
+        results = {"_precise_components": None, "_uncentred_mean": None, "_remainder": None} | results
         mean, rounding, left_in = results["mean_"], results["_mean_rounding"], results["_uncentred_mean"]
         centring = Centring(mean, rounding, results["var_"], scale, left_in)
-        return results | {"n_components_": results["components_"].shape[0], "_centring": centring}
+        return results | {"n_components_": results["components_"].shape[0], "_centring": centring, "_memo": Memo()}

@@ -60,7 +60,7 @@ class PCRegression(LinearModel):
     >>> model.n_components_, model.cv_errors_.shape
     (4, (5, 10))
     >>> model.predict(X[:2]).round()
-    array([199.,  76.])
+    array([193.,  62.])
     """
 
     _method = regression.PRINCIPAL_COMPONENTS

@@ -1,4 +1,4 @@
-"""The Gaussian model behind probabilistic PCA (Tipping and Bishop)."""
+"""The Gaussian model behind probabilistic PCA (Tipping and Bishop), and how far rows lie from it."""
 
 from __future__ import annotations
 
@@ -43,7 +43,8 @@ class Gaussian(NamedTuple):
                 "directions than there are columns. Keep fewer components than the rank of the data."
             )
 
-    def log_density(self, X: Matrix) -> Array:
+    def distances(self, X: Matrix) -> Array:
+        """Two columns: Hotelling's T² along the components that are not null, and the squared distance Q from them."""
         xp, (k, width) = namespace(self.mean), self.components.shape
         shift = shift_for(self.mean, self.column_variances, isinstance(X, Sparse), xp.float64)
         Z = backend.less_shift(X, shift, xp.float64)
@@ -51,13 +52,25 @@ class Gaussian(NamedTuple):
         # The last column gives each row's product with the offset, for its squared length below.
         directions = xp.concat([self.components, offset[None, :]]).T
         products = backend.times(Z, None, directions / self.scale[:, None], offset @ directions)
-        squares = products[:, :k] ** 2
-        distances = squares @ (1 / self.variances)
-        volume = float(xp.sum(xp.log(self.variances)) + 2 * xp.sum(xp.log(self.scale))) + width * log(2 * pi)
+        squares, is_real = products[:, :k] ** 2, self.variances > 0
+        within = squares @ (1 / xp.where(is_real, self.variances, xp.inf))
+        beyond = squares @ xp.astype(~is_real, xp.float64)
         if k < width:
             lengths = backend.column_squares(Z.T, None, self.scale**-2, xp.float64)[1]
-            distances += (lengths - 2 * products[:, k] - offset @ offset - xp.sum(squares, axis=1)) / self.noise
-            volume += (width - k) * log(self.noise)
-        if not all_finite(distances):
+            beyond += lengths - 2 * products[:, k] - offset @ offset - xp.sum(squares, axis=1)
+        if not all_finite(within + beyond):
             raise NotFinite
-        return -0.5 * (distances + volume)
+        return xp.stack([within, xp.clip(beyond, 0.0, None)], axis=1)
+
+    def hotelling_t2(self, X: Matrix) -> Array:
+        return self.distances(X)[:, 0]
+
+    def q_residuals(self, X: Matrix) -> Array:
+        return self.distances(X)[:, 1]
+
+    def log_density(self, X: Matrix) -> Array:
+        xp, (k, width), distances = namespace(self.mean), self.components.shape, self.distances(X)
+        volume = float(xp.sum(xp.log(self.variances)) + 2 * xp.sum(xp.log(self.scale))) + width * log(2 * pi)
+        if k == width:
+            return -0.5 * (distances[:, 0] + volume)
+        return -0.5 * (distances[:, 0] + distances[:, 1] / self.noise + volume + (width - k) * log(self.noise))

@@ -72,6 +72,8 @@ def _model(stored: Fields) -> Fields:
     names, labels = state.get("feature_names_in_"), state.get("_column_labels")
     results = {field: state[name] for name, field in _RESULTS[kind].items() if state.get(name) is not None}
     results["device"], terms = state["device_"], {}
+    if kind == "PCA":
+        results["spectrum"] = results["explained_variance"]
     if kind == "PCRegression":
         results["pca"] = pca = _model(
             {**state["pca_"], "state": {"device_": state["device_"]} | state["pca_"]["state"]}
