@@ -1,0 +1,39 @@
+"""The files in tests/format_N are never written again. Every release must open them whole."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from stored_models import shown
+
+FILES = sorted(Path(__file__).parent.glob("format_*/*.dimred"))
+
+
+def assert_holds(found, recorded, where):
+    """A later release may show more."""
+    if isinstance(recorded, dict):
+        for name, value in recorded.items():
+            assert name in found, where
+            assert_holds(found[name], value, f"{where}.{name}")
+    elif np.asarray(recorded).dtype.kind == "f":
+        np.testing.assert_allclose(found, recorded, rtol=1e-6, atol=1e-9, err_msg=where)
+    else:
+        assert found == recorded, where
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_it_shows_what_it_showed_in_the_release_that_wrote_it(path):
+    assert_holds(shown(path), json.loads(path.with_name("shown.json").read_text())[path.stem], path.stem)
+
+
+def test_they_open_with_no_extra():
+    code = (
+        "import sys; sys.modules.update(pyarrow=None, polars=None, pandas=None, fsspec=None)\n"
+        "from dimred_gpu import load\n"
+        "print(len([load(path) for path in sys.argv[1:]]))"
+    )
+    done = subprocess.run([sys.executable, "-c", code, *FILES], capture_output=True, text=True)
+    assert done.stdout.strip() == str(len(FILES)), done.stderr
