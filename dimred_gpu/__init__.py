@@ -17,10 +17,13 @@ if TYPE_CHECKING:
     from ._estimators.scores import bi_normal_separation as bi_normal_separation
     from ._estimators.scores import chi_square as chi_square
     from ._estimators.scores import document_frequency as document_frequency
+    from ._estimators.scores import f_classif as f_classif
+    from ._estimators.scores import f_regression as f_regression
     from ._estimators.scores import gain_ratio as gain_ratio
     from ._estimators.scores import impurity as impurity
     from ._estimators.scores import information_gain as information_gain
     from ._estimators.scores import posterior_variance as posterior_variance
+    from ._estimators.scores import variance_reduction as variance_reduction
     from ._estimators.selector import FeatureSelector as FeatureSelector
     from ._text.bag_of_words import BagOfWords as BagOfWords
     from .io._models import load as load
@@ -34,8 +37,8 @@ _NAMES = {
     "_estimators.pls": "PLSRegression",
     "_estimators.regression": "PCRegression",
     "_estimators.selector": "FeatureSelector",
-    "_estimators.scores": "bi_normal_separation chi_square document_frequency gain_ratio impurity information_gain "
-    "posterior_variance",
+    "_estimators.scores": "bi_normal_separation chi_square document_frequency f_classif f_regression gain_ratio "
+    "impurity information_gain posterior_variance variance_reduction",
     "io._models": "load save",
     "_text.bag_of_words": "BagOfWords",
 }

@@ -75,11 +75,6 @@ def test_against_scipy_and_scikit_learn(backend, seed):
     close(dg.bi_normal_separation(X, y, clip=0.01), np.abs(gaps).max(axis=0))
 
 
-@pytest.mark.parametrize("values", [[1.0, 1, 2, 2], [0.2, 0.3, 0.8, 0.9]])
-def test_only_presence_counts(sparse_backend, values):
-    equal(dg.information_gain(sparse_backend.sparse(np.array(values)[:, None]), Y), [0])
-
-
 def test_stored_zeros_and_entries_that_cancel(sparse_backend):
     X = scipy.sparse.csr_array(([1.0, 1, 0, 1, -1], [0] * 5, [0, 1, 2, 3, 5]), shape=(4, 1))
     close(dg.information_gain(sparse_backend.sparse(X), Y), [1])
@@ -95,10 +90,8 @@ def test_words_that_never_or_always_occur(backend, weights):
     close(dg.posterior_variance(X, Y, alpha=0, sample_weight=weights), [0, 0])
 
 
-def test_measurements_need_a_threshold(backend):
+def test_measurements_split_at_their_means(backend):
     X, y = load_breast_cancer(return_X_y=True)
-    with pytest.raises(dg.DataError, match=r"threshold='mean'.*threshold=0"):
-        dg.information_gain(backend.array(X), y)
     expected = [mutual_info_score(column > column.mean(), y) / np.log(2) for column in X.T]
     close(dg.information_gain(backend.array(X), y, threshold="mean"), expected)
 

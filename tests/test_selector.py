@@ -1,5 +1,6 @@
 import contextlib
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 import scipy.sparse
 from backends import host
 from oracles import close, documents, equal
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import SelectKBest, chi2, f_classif
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
@@ -207,3 +208,43 @@ def test_the_callers_arrays_and_the_models_state_stay_apart(backend):
     threshold += 1
     with pytest.raises(ParameterError, match="different thresholds"):
         model.partial_fit(backend.array(WORDS), Y)
+
+
+def test_score_functions_are_criteria():
+    X, y = documents(200, 40)
+    for function in (dg.chi_square, dg.gain_ratio, partial(dg.posterior_variance, alpha=3)):
+        equal(FeatureSelector(function).fit(X, y).scores_, function(X, y))
+    equal(FeatureSelector(dg.impurity).fit(X, y).scores_, dg.information_gain(X, y))
+    close(FeatureSelector(f_classif).fit(X, y).scores_, f_classif(X, y)[0])
+    with pytest.raises(ParameterError, match="SelectKBest"):
+        FeatureSelector(chi2).fit(X, y)
+
+
+def test_the_best_words_of_a_pipeline():
+    texts = ["a late goal", "the goal stood", "a late vote", "the match stood"]
+    pipeline = make_pipeline(dg.BagOfWords(), FeatureSelector(k=3)).fit(texts, Y)
+    assert pipeline[-1].top_features(2, pipeline[:-1].get_feature_names_out()).tolist() == ["goal", "match"]
+    assert pipeline.get_feature_names_out().tolist() == ["goal", "match", "vote"]
+
+
+@pytest.mark.parametrize("options", [{"k": 7}, {"k": 9, "per_class": "round_robin"}, {"k": "all", "min_df": 9}])
+def test_as_scikit_learn(options):
+    X, y = documents(60, 300)
+    model = FeatureSelector(**options).fit(X, y)
+    stored = pickle.dumps(model.as_sklearn())
+    assert b"dimred" not in stored
+    equal(pickle.loads(stored).transform(X), model.transform(X))
+
+
+def test_a_selector_for_serving_is_as_small_as_what_it_keeps(tmp_path):
+    X, y = documents(2000, 4_000_000, classes=2)
+    model = FeatureSelector(k=2000).fit(X, y)
+    dg.save(model, tmp_path / "model", statistics=False)
+    assert (tmp_path / "model").stat().st_size < 60_000
+    assert (dg.load(tmp_path / "model").transform(X) != model.transform(X)).nnz == 0
+
+
+def test_a_huge_index_is_refused_before_memory_is_taken(tmp_path):
+    (tmp_path / "rows.svm").write_text(f"1 1:1 2:3\n0 {2**22}:1\n1 2:1\n")
+    with pytest.raises(ParameterError, match="Renumber the columns"):
+        FeatureSelector(max_memory="200MB").fit(dg.io.read(tmp_path / "rows.svm"))

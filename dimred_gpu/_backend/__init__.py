@@ -168,6 +168,17 @@ def count_by_class(X: Matrix, codes: Array, n_classes: int, weights: Array | Non
     return (forms.count_sparse if isinstance(X, Sparse) else forms.count_dense)(X, codes, n_classes, weights, threshold)
 
 
+def count_by_bin(X: Matrix, codes: Array, n_classes: int, weights: Array | None, edges: Array) -> Array:
+    """Classes x columns x bins: the rows, or their weight in float64, whose value is above that many of its edges.
+
+    `edges` has an ascending float64 row of `protocol.EDGES` for each column. X is finite. If it is sparse, repeated
+    entries are added first, and zeros are not counted.
+    """
+    if (forms := _counting(X)) is None:
+        return beside(counting.count_by_bin(*to_host((X, codes, n_classes, weights, edges))), X)
+    return forms.count_by_bin(by_row(X), codes, n_classes, weights, edges)
+
+
 def sum_by_class(
     X: Matrix, shift: Array | None, codes: Array, n_classes: int, weights: Array | None, factors: Array | None = None
 ) -> Summed:

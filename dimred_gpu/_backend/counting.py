@@ -8,7 +8,7 @@ import numpy as np
 
 from .places import beside, to_host
 from .portable import NotFinite, all_finite, take_rows
-from .protocol import FRACTIONAL, LARGE, LARGE_FROM, NEGATIVE, SMALL, Counted
+from .protocol import EDGES, FRACTIONAL, LARGE, LARGE_FROM, NEGATIVE, SMALL, Counted
 from .sparse import Sparse
 from .standard import Array, DType, namespace
 
@@ -70,6 +70,24 @@ def sum_sparse(X: Sparse, codes: Array, n_classes: int, weights: Array | None) -
     if weights is not None:
         values *= xp.repeat(weights, lengths)
     return xp.bincount(cells, weights=values, minlength=n_classes * width).reshape(n_classes, width)
+
+
+def count_by_bin(
+    X: np.ndarray | Sparse, codes: np.ndarray, n_classes: int, weights: np.ndarray | None, edges: np.ndarray
+) -> np.ndarray:
+    """On the host. Sparse X is stored by row, with no repeated entries."""
+    if isinstance(X, Sparse):
+        values, rows, columns = (part[X.data != 0] for part in (X.data, X.row_of_each_value(), X.indices))
+    else:
+        values, rows, columns = X, *np.indices(X.shape, sparse=True)
+    ends = np.pad(edges, [(0, 0), (0, 1)]).ravel()
+    cells = np.broadcast_to(columns.astype(np.int64) * (EDGES + 1), values.shape).copy()
+    for step in (16, 8, 4, 2, 1):
+        cells += step * (values > ends[step - 1 :].take(cells))
+    cells += codes[rows] * len(ends)
+    amounts = None if weights is None else np.broadcast_to(weights[rows], cells.shape).ravel()
+    table = np.bincount(cells.ravel(), amounts, n_classes * len(ends))
+    return table.reshape(n_classes, len(edges), -1).astype(np.int64 if weights is None else float, copy=False)
 
 
 def entropies(counts: Array, sizes: Array) -> Array:

@@ -19,6 +19,7 @@ EPS32, EPS64 = 2.0**-23, 2.0**-52
 # The kinds of value that a column can hold besides 0 and 1, as bits. SMALL and LARGE go by magnitude, above 1.
 NEGATIVE, FRACTIONAL, SMALL, LARGE = 1, 2, 4, 8
 LARGE_FROM = 16
+EDGES = 31  # of a column's bins, so that five halvings find a value's
 
 
 class Gram(NamedTuple):
@@ -87,6 +88,9 @@ class CountingForms(Protocol):
     def count_sparse(
         self, X: Sparse, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None, /
     ) -> Counted: ...
+    def count_by_bin(
+        self, X: Array | Sparse, codes: Array, n_classes: int, weights: Array | None, edges: Array, /
+    ) -> Array: ...
     def sum_entropies(self, table: Array, sizes: Array, /) -> Array: ...
 
 

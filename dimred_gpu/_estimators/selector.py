@@ -1,65 +1,69 @@
-"""Feature selection for bags of words."""
+"""Feature selection for words and measurements."""
 
 from __future__ import annotations
 
 import copy
 import warnings
-from functools import partial
-from typing import Any, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self, cast
 
 import numpy as np
-from sklearn.feature_selection import SelectorMixin
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectKBest, SelectorMixin
 from sklearn.utils import Tags
 
-from .._backend import Array, namespace, to_host, with_dtype_of, working_on
+from .._backend import Array, Matrix, move, namespace, to_host, with_dtype_of, working_on
 from .._cuts import one_standard_error_cut
-from .._data.folds import check_folds, splits_of
+from .._data.folds import check_folds
 from .._data.frames import columns_of, is_frame, labels_of
 from .._data.schema import Schema
 from .._data.source import Source, Work
-from .._data.targets import as_labels
-from .._errors import Notice, Option, ParameterError
+from .._errors import DataError, Notice, Option, ParameterError
 from .._parameters import is_among, is_count, is_number, is_share, require, require_choice
-from .._selection import naive_bayes
-from .._selection.criteria import CRITERIA, information_gain, posterior_variance
 from .._selection.ranking import Ranking, rank
-from .._selection.table import Criterion, Table, UsersCriterion, check_class_weight, count, is_mean
-from .._summaries import ClassCounts
+from .._selection.summarising import Scoring, Threshold
+from .._selection.table import ClassWeight, Statistics, Table, without_empty_classes
+from .._selection.validation import cross_validate
+from .._summaries import Classes, PresenceCounts, Target
+from .._summaries.presence import MEANS_NEED_ALL_ROWS
 from .._text.learning import with_words
 from .base import Model, streaming
+from .exporting import with_attributes
 from .fitted import Result, Results, Seen, Unavailable
 from .mappings import Reinsertion, Selection
 from .output import frame_library, with_frames
-from .scores import check_alpha
+from .scores import check_option, criterion_for
 
 _RESELECTABLE = {"criterion", "k", "alpha", "min_df", "class_weight", "per_class"}
-_BY_FEATURE = ("scores_", "impurity_", "class_scores_")
+_BY_FEATURE = ("scores_", "impurity_", "class_scores_", "_thresholds")
 
 
 @with_frames
 class FeatureSelector(SelectorMixin, Model):
-    """Keep the features whose presence says most about the class.
+    """Keep the features that say most about the class, or about a numeric target.
 
     Parameters
     ----------
     criterion : str or callable, default="impurity"
-        The name of a score function of this library, or `f(counts, class_sizes) -> scores`, higher being better.
+        A score function of this library, or its name; or `f(counts, class_sizes) -> scores`, higher being better.
+        "variance_reduction" and "f_regression" take a numeric target, and the others classes.
     k : int, float, "all", "knee" or "cv", default=0.8
-        A count; a share in (0, 1) of the summed score; the knee of the sorted scores; or the smallest k whose
-        cross-validated naive Bayes accuracy is within one standard error of the best.
+        A count; a share in (0, 1) of the summed score; the knee of the sorted scores; or the smallest k at which a
+        simple model's cross-validated score is within one standard error of the best.
     alpha : float, default=1.0
         Added to every count by "posterior_variance".
     min_df : int, default=0
         Features present in fewer rows are never kept.
-    threshold : float, array of shape (n_features,) or "mean", default=None
-        A feature is present in a row if its value is above this, or by default if it is not zero.
+    threshold : {None, "best", "nonzero", "mean"}, float or array of shape (n_features,), default=None
+        When a feature is present in a row. By default a word is present if it is not zero, and a measurement if it
+        is above its best split; "nonzero" and "best" treat all columns alike. Otherwise, if it is above this.
     class_weight : "balanced" or dict, default=None
         "balanced" scores as if all classes were of one size.
     per_class : {None, "max", "round_robin"}, default=None
         Score each class against the rest, then take a feature's best score or let the classes pick in turn.
         With multi-label y, None means "max".
     cv : int, splitter or list of (train, test) indices, default=5
-        For k="cv". A number means `StratifiedKFold`, for every kind of input.
+        For k="cv". A number means `StratifiedKFold` for classes and `KFold` for a numeric target.
     device, verbose, max_memory
         As in `PCA`.
 
@@ -67,43 +71,54 @@ class FeatureSelector(SelectorMixin, Model):
     ----------
     scores_ : array of shape (n_features_in_,)
         Higher is better: for "impurity" they are the information gain.
-    impurity_ : array of shape (n_features_in_,)
     order_ : array of shape (n_features_in_,)
         Column indices, best first. The first `k_` are kept.
     k_ : int
+    thresholds_, impurity_ : arrays of shape (n_features_in_,)
+        Where each feature was split (0 for a word), and the entropy or variance of y that is left. Not with F scores.
     classes_, class_sizes_ : arrays of shape (n_classes,)
     counts_ : array of shape (n_classes, n_features_in_)
-        The rows of each class in which each feature is present.
+        The rows of each class in which each feature is present. Not with F scores.
     class_scores_ : array of shape (n_classes, n_features_in_)
         Only with `per_class` or multi-label y.
     cv_k_, cv_scores_ : arrays of shape (n_rungs,) and (n_folds, n_rungs)
-        Only with k="cv": the k that were tried, and their accuracies.
+        Only with k="cv": the k that were tried, and their accuracy, or R² for a numeric target.
+
+    Examples
+    --------
+    >>> from dimred_gpu import FeatureSelector
+    >>> X = [[1, 4.5], [0, 5.5], [1, 6.5], [0, 7.5]]
+    >>> selector = FeatureSelector(k=1).fit(X, ["small", "small", "large", "large"])
+    >>> selector.scores_, selector.thresholds_
+    (array([0., 1.]), array([0., 6.]))
+    >>> selector.transform([[1, 5.0]])
+    array([[5.]])
     """
 
     _k_option = "k"
-    _work = Work(as_labels)
 
     scores_ = Result("scores", "s")
-    impurity_ = Result("impurity", "s")
+    impurity_ = Result("impurity", "s", optional=True)
     order_ = Result("order", "s")
     k_ = Result("k")
-    classes_ = Result("classes", "c")
-    class_sizes_ = Result("class_sizes", "c")
+    classes_ = Result("classes", "c", optional=True)
+    class_sizes_ = Result("class_sizes", "c", optional=True)
     counts_ = Result()
     class_scores_ = Result("class_scores", "c s", optional=True)
     n_samples_ = Result("n_samples")
     cv_k_ = Result("cv_k", "r", optional=True)
     cv_scores_ = Result("cv_scores", "f r", optional=True)
+    _thresholds = Result("thresholds", "s", optional=True)
 
     def __init__(
         self,
-        criterion: str | Criterion = "impurity",
+        criterion: str | Callable[..., Array] = "impurity",
         k: int | float | str = 0.8,
         *,
         alpha: float = 1.0,
         min_df: float = 0,
-        threshold: Any = None,
-        class_weight: Any = None,
+        threshold: Threshold = None,
+        class_weight: ClassWeight = None,
         per_class: str | None = None,
         cv: Any = 5,
         device: str | None = None,
@@ -122,39 +137,98 @@ class FeatureSelector(SelectorMixin, Model):
         self.verbose = verbose
         self.max_memory = max_memory
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Count and rank the features. y is a vector of classes or an indicator matrix; a Dataset has its own."""
-        source, is_cv = self._open(X, y, sample_weight), is_among(self.k, ["cv"])
+    @property
+    def thresholds_(self) -> Array:
+        if not hasattr(self, "impurity_"):
+            raise self._missing("thresholds_")
+        thresholds = getattr(self, "_thresholds", None)  # all zeros are not stored
+        return move(np.zeros(self.n_features_in_) if thresholds is None else thresholds.copy(), self._seen.place)
+
+    def fit(
+        self, X: Matrix, y: Array | None = None, sample_weight: Array | None = None, groups: Array | None = None
+    ) -> Self:
+        """Score and rank the features.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame, Dask collection or Dataset of shape (n_samples, n_features)
+        y : array of shape (n_samples,), or an indicator matrix of several labels a row
+            Classes or a numeric target, as the criterion needs. A Dataset brings its own.
+        sample_weight : array of shape (n_samples,), default=None
+            How often each row occurs.
+        groups : array of shape (n_samples,), default=None
+            With k="cv", rows of one group stay in one fold.
+
+        Returns
+        -------
+        self
+        """
+        source, scoring, is_cv = self._open(X, y, sample_weight), self._scoring, is_among(self.k, ["cv"])
         source = source.held() if is_cv else source
         with working_on(source.place):
-            seen = self._summarise(source, y)
+            source, summary = scoring.summarised(source)
+            seen = Seen.of(source, summary)
             if not is_cv:
                 return self._adopt(seen, self._solved(seen))
-            k, results = self._cross_validate(source, seen.summary, groups)
-            return self._adopt(seen, self._solve(seen, k) | results)
+            rungs, scores = cross_validate(source, summary, scoring, self._rank, self.cv, groups)
+            k = int(rungs[one_standard_error_cut(-scores)])
+            return self._adopt(seen, self._solve(seen, k) | {"cv_k_": rungs, "cv_scores_": scores})
 
     @streaming
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Add a batch of any size, with any of the classes. The ranking is made when it is next read."""
-        _refuse_mean(self.threshold)
+    def partial_fit(self, X: Matrix, y: Array | None = None, sample_weight: Array | None = None) -> Self:
+        """Add a batch of any size, with any of the classes. The model becomes that of one `fit` on all the rows.
+
+        Best splits cannot be found in batches, so measurements need an F score or numbers for `threshold`.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+
+        Returns
+        -------
+        self
+        """
+        if is_among(self.threshold, ["mean"]):
+            raise ParameterError(MEANS_NEED_ALL_ROWS)
         return self._partial_fit(X, y, sample_weight)
 
-    def reselect(self, **parameters: Any) -> Self:
-        """A new fitted selector from the same counts, with other values for some of the ranking's options.
+    def reselect(self, **parameters: object) -> Self:
+        """Rank the features again, without another pass over the data.
 
-        Those are `criterion`, `k`, `alpha`, `min_df`, `class_weight` and `per_class`.
+        Parameters
+        ----------
+        **parameters
+            New values for `criterion`, `k`, `alpha`, `min_df`, `class_weight` or `per_class`.
+
+        Returns
+        -------
+        a new fitted selector
         """
         self._require_fitted()
         if others := sorted(parameters.keys() - _RESELECTABLE):
             raise ParameterError(f"reselect can only change {', '.join(sorted(_RESELECTABLE))}; not {others[0]}.")
-        other = copy.copy(self).set_params(**parameters)
+        other, seen = copy.copy(self).set_params(**parameters), self._continued()
         if is_among(other.k, ["cv"]):
-            raise ParameterError("k='cv' needs the data again. Call fit, or give reselect another k.")
-        seen = self._continued()
+            raise ParameterError(Option("k", "cv"), " needs the data again. Call fit, or give reselect another k.")
+        if other.class_weight != self.class_weight and getattr(seen.summary, "splits", None):
+            raise ParameterError("The best splits depend on ", Option("class_weight"), ". Call fit to change it.")
         return other._adopt(seen, other._solved(seen))
 
-    def transform(self, X: Any, *, out: Any = None) -> Any:
-        """The kept columns in their original order, with X's dtype and sparsity, or written to `out`."""
+    def transform(self, X: Matrix, *, out: Array | None = None) -> Matrix:
+        """The kept columns, in their original order.
+
+        Parameters
+        ----------
+        X : as in `fit`, or texts if the selector was fitted on a Dataset of them
+        out : array of shape (n_samples, k_), default=None
+            Where to write the result.
+
+        Returns
+        -------
+        array or sparse matrix of shape (n_samples, k_)
+            With X's dtype, library and device. For a Dataset or a Dask collection it is lazy.
+        """
         self._require_fitted()
         kept = self._kept()
         selected = self._map(Selection(kept), X, self._kept_columns, out, moves=False)
@@ -163,17 +237,48 @@ class FeatureSelector(SelectorMixin, Model):
             return columns_of(X, kept if positions is None else positions[kept])  # each column keeps its own dtype
         return with_dtype_of(selected, X) if out is None else selected
 
-    def inverse_transform(self, X: Any) -> Any:
-        """X with columns of zeros where features were removed."""
+    def inverse_transform(self, X: Matrix) -> Matrix:
+        """Put columns of zeros where features were removed.
+
+        Parameters
+        ----------
+        X : the output of `transform`
+
+        Returns
+        -------
+        array or sparse matrix of shape (n_samples, n_features_in_)
+        """
         self._require_fitted()
         reinsertion, given = Reinsertion(self._kept(), self.n_features_in_), self._kept_columns()
         return self._map_back(reinsertion, X, given, moves=False)
 
-    def top_features(self, n: int = 10) -> np.ndarray:
-        """The names of the n best features, best first."""
+    def top_features(self, n: int = 10, input_features: Sequence[str] | np.ndarray | None = None) -> np.ndarray:
+        """The names of the best features, best first.
+
+        Parameters
+        ----------
+        n : int, default=10
+        input_features : array of shape (n_features_in_,), default=None
+            The names, if X had none. In a pipeline they are `pipeline[:-1].get_feature_names_out()`.
+
+        Returns
+        -------
+        array of str
+        """
         self._require_fitted()
         require(is_count(n), "n", n, "a count")
-        return self._schema.names_at(to_host(self.order_)[:n])
+        best = to_host(self.order_)[:n]
+        if input_features is None:
+            return self._schema.names_at(best)
+        if len(input_features) != self.n_features_in_:
+            raise DataError(f"input_features has {len(input_features)} names for {self.n_features_in_} features.")
+        return np.asarray(input_features, dtype=object)[best]
+
+    def _sklearn_steps(self) -> list[BaseEstimator]:
+        """SelectKBest breaks ties in another way, so it is given each feature's place from the end as its score."""
+        places = np.empty(self.n_features_in_)
+        places[to_host(self.order_)] = np.arange(len(places), 0, -1)
+        return [with_attributes(SelectKBest(k=self.k_), len(places), scores_=places, pvalues_=None)]
 
     def _kept(self) -> np.ndarray:
         return np.sort(to_host(self.order_[: self.k_]))
@@ -187,83 +292,65 @@ class FeatureSelector(SelectorMixin, Model):
         mask[to_host(self.order_)[: self.k_]] = True
         return mask
 
+    @property
+    def _scoring(self) -> Scoring:
+        return Scoring(criterion_for(self.criterion, self), self.threshold, self.class_weight)
+
+    @property
+    def _work(self) -> Work:  # type: ignore[override]
+        return self._scoring.work
+
     def _check_options(self) -> None:
-        if not callable(self.criterion):
-            require_choice("criterion", self.criterion, CRITERIA)
+        check_option("alpha", self.alpha)
+        criterion_for(self.criterion, self)
         is_valid = is_count(self.k) or is_share(self.k) or is_among(self.k, ["all", "knee", "cv"])
         require(is_valid, "k", self.k, "a count, a share between 0 and 1, 'all', 'knee' or 'cv'")
         if is_among(self.k, ["cv"]):
             check_folds(self.cv)
-        check_alpha(self.alpha)
         is_rows = is_number(self.min_df) and (self.min_df == 0 or self.min_df >= 1)
         require(is_rows, "min_df", self.min_df, "a number of rows")
-        check_class_weight(self.class_weight)
+        weights, expected = self.class_weight, "None, 'balanced', or a dict from classes to positive numbers"
+        is_table = isinstance(weights, Mapping) and all(is_number(w) and w > 0 for w in weights.values())
+        require(is_table or is_among(weights, [None, "balanced"]), "class_weight", weights, expected)
         require_choice("per_class", self.per_class, (None, "max", "round_robin"))
 
     def _check_terms(self, ours: Seen, theirs: Seen) -> None:
-        """Counts only add up if presence meant the same in all of them."""
-        thresholds = [ours.terms["threshold"], theirs.terms["threshold"], _remembered(self.threshold)]
-        for threshold in thresholds:
-            _refuse_mean(threshold)
-        shapes = set(map(np.shape, thresholds)) - {()}
-        if len(shapes) > 1 or any(np.any(threshold != thresholds[0]) for threshold in thresholds):
-            raise ParameterError("These counts were made with different thresholds, so they cannot be added.")
-        depends_on_columns = shapes or (np.any((thresholds[0] or 0) < 0) and ours.schema.absent_is_zero)
-        if depends_on_columns and theirs.schema.positions_in(ours.schema) is not None:
-            raise ParameterError("With this threshold, both sets of data need the same columns in the same order.")
+        for side in (ours, theirs):
+            self._scoring.check_kind(_statistics(side))
 
-    def _summarise(self, source: Source, y: Any) -> Seen:
-        if source.width is None and self.threshold is not None:
-            source = source.held()
-        summary = count(source, self.threshold)
-        return Seen.of(source, summary, threshold=_remembered(self.threshold))
+    def _merged(self, theirs: Seen) -> Seen:
+        merged = super()._merged(theirs)
+        self._scoring.check_splits(_statistics(merged), merged.schema, may_grow=True)
+        return merged
 
-    def _criterion(self) -> Criterion:
-        if callable(self.criterion):
-            return UsersCriterion(self.criterion)
-        criterion: Any = CRITERIA[self.criterion]
-        return partial(criterion, alpha=float(self.alpha)) if criterion is posterior_variance else criterion
+    def _summarise(self, source: Source, y: object) -> Seen:
+        return Seen.of(*self._scoring.summarised(source, may_split=not self.__sklearn_is_fitted__()))
 
     def _rank(self, table: Table) -> Ranking:
-        return rank(table, self._criterion(), float(self.min_df), self.per_class)
-
-    def _cross_validate(self, source: Source, summary: ClassCounts, groups: Any) -> tuple[int, Results]:
-        table = Table(summary, self.class_weight)
-        if table.is_multilabel:
-            raise ParameterError("k='cv' scores naive Bayes, which needs one class a row. Choose another k.")
-        rungs = naive_bayes.ladder(max(self._rank(table).usable, 1))
-        splits = splits_of(self.cv, source, groups, stratify=True)
-        scores = naive_bayes.accuracies(
-            source,
-            splits,
-            rungs,
-            lambda train: self._rank(Table(count(train, self.threshold), self.class_weight)),
-        )
-        return int(rungs[one_standard_error_cut(-scores)]), {"cv_k_": rungs, "cv_scores_": scores}
+        return rank(table, self._scoring.criterion, float(self.min_df), self.per_class)
 
     def _solve(self, seen: Seen, k: Any = None) -> Results:
-        table = Table(seen.summary, self.class_weight)
-        ranking = self._rank(table)
-        k = self.k if k is None else k
+        scoring, k = self._scoring, self.k if k is None else k
+        table = scoring.table(_statistics(seen), seen.schema)
+        ranking, summary = self._rank(table), table.summary
         if is_count(self.k) and k > ranking.allowed:
-            limit = "pass min_df" if self.min_df else "are in the data"
-            warnings.warn(
-                f"k={k}, but only {ranking.allowed} features {limit}. All of them are kept.",
-                Notice,
-                stacklevel=4,
-            )
-        is_gain = self._criterion() is information_gain and ranking.class_scores is None
-        return dict(
-            scores_=ranking.scores,
-            impurity_=table.impurity(ranking.scores if is_gain else None),
-            order_=ranking.order,
-            k_=min(int(k), ranking.allowed) if is_count(k) else ranking.allowed if k == "all" else ranking.cut(k),
-            classes_=read_only(table.summary.classes),
-            class_sizes_=read_only(table.summary.sizes),
-            counts_=read_only(table.summary.counts),
-            n_samples_=table.summary.weight,
-            **({} if ranking.class_scores is None else {"class_scores_": ranking.class_scores}),
-        )
+            limit = ("pass ", Option("min_df")) if self.min_df else "are in the data"
+            notice = Notice(Option("k", k), f", but only {ranking.allowed} features ", limit, ". All of them are kept.")
+            warnings.warn(notice, stacklevel=4)
+        results = {
+            "scores_": ranking.scores,
+            "order_": ranking.order,
+            "k_": min(int(k), ranking.allowed) if is_count(k) else ranking.allowed if k == "all" else ranking.cut(k),
+            "n_samples_": summary.y.weight,
+            "class_scores_": ranking.class_scores,
+        }
+        if isinstance(summary.y, Classes):
+            results |= {"classes_": summary.y.labels.copy(), "class_sizes_": summary.y.sizes.copy()}
+        if isinstance(summary, PresenceCounts):
+            is_gain = scoring.criterion == table.gain and ranking.class_scores is None
+            results["impurity_"] = table.impurity(ranking.scores if is_gain else None)
+            results["_thresholds"] = None if summary.thresholds is None else np.nan_to_num(summary.thresholds)
+        return {name: value for name, value in results.items() if value is not None}
 
     def _for_serving(self, results: Results) -> Results:
         """The scores of the kept features alone, best first. Of words, even the columns are only those."""
@@ -285,16 +372,14 @@ class FeatureSelector(SelectorMixin, Model):
                 scores[..., order] = results[name]
                 results = results | {name: scores}
             results = results | {"order_": np.concatenate([order, np.delete(np.arange(width), order)])}
-        if "counts_" in results or seen.summary is None:
+        counts = seen.summary
+        if not isinstance(counts, PresenceCounts) or isinstance(counts.y, Target):
             return results
-        has_rows = np.isin(seen.summary.classes, results["classes_"])
-        return results | {
-            "counts_": read_only(seen.summary.counts if has_rows.all() else seen.summary.counts[has_rows])
-        }
+        return results | {"counts_": _read_only(without_empty_classes(counts.at_splits()).table)}
 
     def _missing(self, name: str) -> AttributeError:
-        if name == "counts_" and self.__sklearn_is_fitted__():
-            return Unavailable("This selector has no counts: ", self._seen.closed or "")
+        if name == "counts_" and self.__sklearn_is_fitted__() and self._seen.closed:
+            return Unavailable("This selector has no counts: ", self._seen.closed)
         return super()._missing(name)
 
     def __sklearn_tags__(self) -> Tags:
@@ -303,7 +388,11 @@ class FeatureSelector(SelectorMixin, Model):
         return tags
 
 
-def read_only(array: Array) -> Array:
+def _statistics(seen: Seen) -> Statistics:
+    return cast(Statistics, seen.summary)
+
+
+def _read_only(array: Array) -> Array:
     """Part of a summary, in a form through which a user cannot change it."""
     if not isinstance(array, np.ndarray):
         return namespace(array).asarray(array, copy=True)
@@ -315,16 +404,3 @@ def read_only(array: Array) -> Array:
 def _counts_words_apart(vectorizer: Any) -> bool:
     """Whether a word's value stays the same when other words leave the vocabulary."""
     return not (vectorizer.tfidf or vectorizer.n_features)
-
-
-def _refuse_mean(threshold: Any) -> None:
-    if is_mean(threshold):
-        raise ParameterError(
-            Option("threshold", "mean"),
-            " needs all the rows at once, so its counts cannot be added to. Fit them together, or give the column "
-            "means themselves as the threshold.",
-        )
-
-
-def _remembered(threshold: Any) -> Any:
-    return threshold if threshold is None or isinstance(threshold, str) else np.array(to_host(threshold))

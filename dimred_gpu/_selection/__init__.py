@@ -1,1 +1,1 @@
-"""From a table of counts to scores, an order and a cut."""
+"""From rows to a summary, and from that to scores, an order and a cut."""

@@ -1,18 +1,31 @@
-"""The criteria, as functions of float64 counts (classes x features) and a column of class sizes.
+"""The criteria. A new one is a function here and a line in `CRITERIA`.
 
-Each is arranged so that its terms vanish, rather than cancel, for a feature that is independent of the
-class. Scores then keep their relative accuracy, and equal scores tie on every backend.
+A function takes a summary's table, which has a column for each feature, and the `sizes` of its y as a float64 column.
+For classes those are the counts of the rows that have the feature, and of all rows. It scores each feature.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import log
+from typing import NamedTuple
 
-from scipy.special import ndtri
+from .._backend import Array, beside, namespace, sum_entropies, to_host
 
-from .._backend import Array, beside, namespace, to_host
+_ROUNDING = 2.0**-48  # a difference that is smaller than this, relative to its terms, is zero
+WEIGHT_ROUNDING = 1e-11  # sums of the same weights in another order may differ by this much
 
-_ALL_BUT_ONE = 1 - 2.0**-53  # keeps log1p(-1) finite where its factor is zero anyway
+
+class Criterion(NamedTuple):
+    score: Callable[..., Array]
+    numeric: bool = False
+    """Whether y is a numeric target, not classes."""
+    reads_values: bool = False
+    """Whether the table is that of `ValueSums`, with the squares as a last line, and not of `PresenceCounts`."""
+    takes_all: bool = False
+    """Whether it takes the whole table, of any dtype, and not a few columns at a time in float64."""
+    options: tuple[str, ...] = ()
+    """The selector's options that it takes as keywords."""
 
 
 def _ratio(above: Array, below: Array) -> Array:
@@ -21,15 +34,9 @@ def _ratio(above: Array, below: Array) -> Array:
     return above / xp.where(below > 0, below, xp.ones_like(below))
 
 
-def _margins(counts: Array, sizes: Array) -> tuple[Array, Array, Array, Array, float]:
-    """Absences by class; each cell's excess over independence, per row of its class; and the totals."""
-    xp = namespace(counts)
-    absences, total = sizes - counts, float(xp.sum(sizes))
-    present, absent = xp.sum(counts, axis=0), xp.sum(absences, axis=0)
-    excess = counts * absent
-    excess -= absences * present
-    excess /= sizes
-    return absences, excess, present, absent, total
+def _difference(larger: Array, smaller: Array) -> Array:
+    xp, difference = namespace(larger), larger - smaller
+    return xp.where(difference > _ROUNDING * larger, difference, 0.0)
 
 
 def entropy(sizes: Array) -> Array:
@@ -40,15 +47,11 @@ def entropy(sizes: Array) -> Array:
 
 
 def information_gain(counts: Array, sizes: Array) -> Array:
+    """H(presence) - H(presence given the class), which needs one look at each count."""
     xp = namespace(counts)
-    absences, excess, present, absent, total = _margins(counts, sizes)
-    ones, floor = xp.ones_like(present), xp.full_like(present, -_ALL_BUT_ONE)
-    terms = xp.log1p(xp.maximum(excess * _ratio(ones, present), floor))
-    terms *= counts
-    excess *= -_ratio(ones, absent)
-    absences *= xp.log1p(xp.maximum(excess, floor))
-    terms += absences
-    return xp.maximum(xp.sum(terms, axis=0) / (total * log(2)), xp.zeros_like(present))
+    total = xp.sum(sizes, axis=0, keepdims=True)
+    before = sum_entropies(xp.sum(counts, axis=0, keepdims=True), total)
+    return _difference(before, sum_entropies(counts, sizes)) / (total[0, :] * log(2))
 
 
 def gain_ratio(counts: Array, sizes: Array) -> Array:
@@ -58,8 +61,10 @@ def gain_ratio(counts: Array, sizes: Array) -> Array:
 
 
 def chi_square(counts: Array, sizes: Array) -> Array:
-    _, excess, present, absent, _ = _margins(counts, sizes)
-    return _ratio(namespace(counts).sum(excess * excess * sizes, axis=0), present * absent)
+    xp, absences = namespace(counts), sizes - counts
+    present, absent = xp.sum(counts, axis=0), xp.sum(absences, axis=0)
+    excess = counts * absent - absences * present  # exactly zero for a feature that is independent of the class
+    return _ratio(xp.sum(excess * excess / sizes, axis=0), present * absent)
 
 
 def posterior_variance(counts: Array, sizes: Array, alpha: float = 1.0) -> Array:
@@ -70,6 +75,8 @@ def posterior_variance(counts: Array, sizes: Array, alpha: float = 1.0) -> Array
 
 
 def bi_normal_separation(counts: Array, sizes: Array, clip: float = 0.0005) -> Array:
+    from scipy.special import ndtri
+
     xp = namespace(counts)
 
     def probit(hits: Array, misses: Array) -> Array:
@@ -86,12 +93,48 @@ def document_frequency(counts: Array, sizes: Array) -> Array:
     return namespace(counts).sum(counts, axis=0)
 
 
+def _target_sums(table: Array, sizes: Array) -> tuple[Array, Array, Array]:
+    """The total weight; Σ w x; and Σ w x (y - mean), where x is a feature's presence or its value."""
+    weight, sums = sizes[0, :], table[0, :]
+    return weight, sums, table[1, :] - sums * (sizes[1, :] / weight)
+
+
+def variance_reduction(table: Array, sizes: Array) -> Array:
+    xp, (weight, present, excess) = namespace(table), _target_sums(table, sizes)
+    absent = weight - present
+    return xp.where(absent > WEIGHT_ROUNDING * weight, _ratio(excess, present) * _ratio(excess, absent), 0.0)
+
+
+def _f_statistic(explained: Array, scatter: Array, weight: Array, groups: int) -> Array:
+    """A constant feature scores zero, and one that leaves nothing unexplained a very large number."""
+    xp = namespace(scatter)
+    odds = _ratio(explained, xp.maximum(scatter - explained, _ROUNDING * scatter))
+    return xp.where(scatter > 0, odds, 0.0) * (xp.clip(weight - groups, min=0.0) / (groups - 1))
+
+
+def f_classif(table: Array, sizes: Array) -> Array:
+    xp, sums = namespace(table), table[:-1, :]
+    weight, totals = xp.sum(sizes, axis=0), xp.sum(sums, axis=0)
+    gaps = sums / sizes - totals / weight
+    scatter = _difference(table[-1, :], totals * (totals / weight))
+    return _f_statistic(xp.sum(sizes * gaps * gaps, axis=0), scatter, weight, sums.shape[0])
+
+
+def f_regression(table: Array, sizes: Array) -> Array:
+    weight, sums, cross = _target_sums(table, sizes)
+    slopes = cross / (sizes[2, :] - sizes[1, :] * (sizes[1, :] / weight))
+    return _f_statistic(cross * slopes, _difference(table[-1, :], sums * (sums / weight)), weight, 2)
+
+
 CRITERIA = {
-    "impurity": information_gain,  # the same order, with higher being better
-    "information_gain": information_gain,
-    "posterior_variance": posterior_variance,
-    "chi_square": chi_square,
-    "gain_ratio": gain_ratio,
-    "bi_normal_separation": bi_normal_separation,
-    "document_frequency": document_frequency,
+    "impurity": Criterion(information_gain, takes_all=True),  # the same order, with higher being better
+    "information_gain": Criterion(information_gain, takes_all=True),
+    "posterior_variance": Criterion(posterior_variance, options=("alpha",)),
+    "chi_square": Criterion(chi_square),
+    "gain_ratio": Criterion(gain_ratio),
+    "bi_normal_separation": Criterion(bi_normal_separation),
+    "document_frequency": Criterion(document_frequency),
+    "variance_reduction": Criterion(variance_reduction, numeric=True),
+    "f_classif": Criterion(f_classif, reads_values=True),
+    "f_regression": Criterion(f_regression, numeric=True, reads_values=True),
 }

@@ -9,8 +9,9 @@ import numpy as np
 from .. import _backend as backend
 from .._backend import Array, beside, namespace, to_host
 from .._cuts import knee_cut, share_cut
-from .._errors import ParameterError
-from .table import Criterion, Table
+from .._errors import Option, ParameterError
+from .criteria import Criterion
+from .table import Table
 
 _KEEP_36_BITS = 2.0**17 + 1
 
@@ -27,23 +28,23 @@ class Ranking(NamedTuple):
     def cut(self, k: float | str) -> int:
         """The number to keep for a share or "knee"."""
         xp = namespace(self.scores)
-        values = to_host(_rounded(xp.take(self.scores, self.order[: self.usable])))
+        values = to_host(rounded(xp.take(self.scores, self.order[: self.usable])))
         values = values if self.class_scores is None else np.sort(values)[::-1]
         if k == "knee":
             return knee_cut(values)
         if len(values) and values[-1] < 0:
-            raise ParameterError("k as a share of the summed score needs scores that are not negative. Give a count.")
+            raise ParameterError(Option("k"), " as a share of the summed score needs scores from 0 up. Give a count.")
         return min(share_cut(values, float(k), values.sum()), self.usable)
 
 
-def _rounded(scores: Array) -> Array:
+def rounded(scores: Array) -> Array:
     """To 36 significant bits, by Veltkamp's splitting, since the array API has no frexp."""
     spread = scores * _KEEP_36_BITS
     return spread - (spread - scores)
 
 
 def _best_first(scores: Array) -> Array:
-    return backend.argsort(-_rounded(scores))
+    return backend.argsort(-rounded(scores))
 
 
 def rank(table: Table, criterion: Criterion, min_df: float, per_class: str | None) -> Ranking:
@@ -51,15 +52,18 @@ def rank(table: Table, criterion: Criterion, min_df: float, per_class: str | Non
     class_scores = table.class_scores(criterion) if per_class or table.is_multilabel else None
     scores = table.scores(criterion) if class_scores is None else xp.max(class_scores, axis=0)
     occurs, allowed = table.frequency > 0, table.frequency >= min_df * (1 - 1e-12)
-    usable = xp.nonzero(occurs & allowed)[0]
+    usable, too_rare, absent = (np.flatnonzero(mask) for mask in (occurs & allowed, occurs & ~allowed, ~occurs))
+
+    def in_order(columns: Array) -> Array:
+        return xp.take(columns, _best_first(xp.take(scores, columns))) if columns.shape[0] else columns
+
+    first, later, last = beside((usable, too_rare, absent), scores)
     if class_scores is not None and per_class == "round_robin":
-        first = beside(_in_turns(to_host(_best_first(xp.take(class_scores, usable, axis=1)))), usable)
+        first = beside(usable[_in_turns(to_host(_best_first(xp.take(class_scores, first, axis=1))))], scores)
     else:
-        first = _best_first(xp.take(scores, usable))
-    too_rare = xp.nonzero(occurs & ~allowed)[0]
-    too_rare = xp.take(too_rare, _best_first(xp.take(scores, too_rare)))
-    order = xp.concat([xp.take(usable, first), too_rare, xp.nonzero(~occurs)[0]])
-    return Ranking(scores, class_scores, order, usable.shape[0], int(xp.count_nonzero(allowed)))
+        first = in_order(first)
+    order = xp.concat([first, in_order(later), last])
+    return Ranking(scores, class_scores, order, len(usable), int(np.count_nonzero(allowed)))
 
 
 def _in_turns(preferences: np.ndarray) -> np.ndarray:

@@ -1,188 +1,161 @@
-"""Counting a source into a table, and scoring the table."""
+"""A summary as a table that criteria can score."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
-from .._backend import Array, beside, map_columns, namespace, to_host
+from .._backend import Array, beside, map_columns, namespace
 from .._data.matrix import as_numbers
-from .._data.source import Source
 from .._data.targets import check_total_weight
-from .._errors import DataError, ParameterError
-from .._parameters import is_among, is_number, require
-from .._summaries.counts import ClassCounts, counts_of
-from .._summaries.measuring import spread_of
-from .._summaries.moments import variances_of
-from . import criteria
+from .._errors import DataError, Option, ParameterError
+from .._summaries import Classes, PresenceCounts, Target, ValueSums
+from .._summaries.outcomes import Outcome
+from .criteria import CRITERIA, WEIGHT_ROUNDING, Criterion, entropy
 
-Criterion: TypeAlias = Callable[[Array, Array], Array]
+Statistics: TypeAlias = PresenceCounts | ValueSums
+ClassWeight: TypeAlias = Mapping[object, float] | str | None
 
-_NEARLY_ALWAYS = 0.95
-_WEIGHT_ROUNDING = 1e-11  # sums of the same weights in another order may differ by this much
+_ALWAYS_CLASSES = 20
 
 
-def is_mean(threshold: Any) -> bool:
-    return is_among(threshold, ["mean"])
+def check_varies(y: Outcome) -> None:
+    if y.weight > 0 and isinstance(y, Classes) and not _varying(y).any():
+        raise DataError("y has only one class, so no feature can tell classes apart. Add rows of another class.")
+    check_total_weight(y.rows, y.weight)
+    if isinstance(y, Target) and not y.variance > 0:
+        raise DataError("y has only one value, so no feature can explain it. Add rows with other values.")
 
 
-def count(source: Source, threshold: Any) -> Any:
-    """The source's `ClassCounts`, in one pass unless the threshold is the mean."""
-    if threshold is None:
-        return source.reduce(counts_of, None, source.settings.max_memory)
-    if is_mean(threshold):
-        spread = source.reduce(spread_of)
-        check_total_weight(*(spread.centre[:2] if spread else (0, 0)))
-        # A value that equals the mean must not come out above it through the mean's rounding.
-        limits = spread.centre.mean + 2.0**-40 * namespace(spread.scatter).sqrt(variances_of(spread))
-    else:
-        expected = f"None, 'mean', a number, or a number for each of the {source.width} columns"
-        require(not isinstance(threshold, str | bool), "threshold", threshold, expected)
-        labels = list(map(str, threshold.index)) if hasattr(threshold, "iloc") else []
-        names = list(map(str, source.schema.names)) if labels and source.schema.names is not None else []
-        if set(labels) == set(names) and labels != names:
-            raise ParameterError("threshold names X's columns in another order. Pass threshold[X.columns].")
-        limits = to_host(as_numbers(threshold, "threshold")).astype(float)
-        require(
-            limits.shape in ((), (source.width,)) and not np.isnan(limits).any(),
-            "threshold",
-            threshold,
-            expected,
-        )
-        limits = np.full(source.width, limits)
-    return source.reduce(counts_of, limits, source.settings.max_memory)
+def check_repeats(y: Outcome) -> None:
+    """Prices and identifiers would pass for classes, and any rare feature would seem to predict them."""
+    if isinstance(y, Target) or y.multilabel:
+        return
+    count, rows, are_numbers = np.count_nonzero(y.sizes), max(y.rows, y.weight), y.labels.dtype.kind in "iuf"
+    if count > max(_ALWAYS_CLASSES, rows * (0.5 if are_numbers else 0.9)):
+        raise DataError(
+            f"y has {count:,} different values in {y.rows:,} rows, so they are not classes. For a numeric target, "
+            "use ", Option("criterion", "variance_reduction"), ".",
+        )  # fmt: skip
+
+
+def _varying(y: Classes) -> np.ndarray:
+    if y.multilabel:
+        return (y.sizes > 0) & (y.sizes < y.weight * (1 - WEIGHT_ROUNDING))
+    return (y.sizes > 0) & (np.count_nonzero(y.sizes) > 1)
+
+
+def without_empty_classes(summary: Statistics) -> Statistics:
+    """A class whose rows all have a weight of zero does not exist."""
+    y = summary.y
+    if isinstance(y, Target) or y.multilabel or y.sizes.all():
+        return summary
+    kept = np.flatnonzero(y.sizes)
+    table = namespace(summary.table).take(summary.table, beside(kept, summary.table), axis=0)
+    return summary._replace(y=y._replace(labels=y.labels[kept], sizes=y.sizes[kept]), table=table)
 
 
 class Table:
-    """A summary that is fit to be scored, with its classes weighted."""
+    def __init__(self, summary: Statistics, class_weight: ClassWeight = None) -> None:
+        self.frequency = summary.frequency
+        """The weight of the rows in which a feature is present; for a measurement, in which it is not zero."""
+        self.summary = without_empty_classes(summary.at_splits() if isinstance(summary, PresenceCounts) else summary)
+        self.y, self.xp = self.summary.y, namespace(summary.table)
+        self.is_multilabel = isinstance(self.y, Classes) and self.y.multilabel
+        self._is_counts = isinstance(self.y, Classes) and isinstance(summary, PresenceCounts)
+        self._lines, self._sizes = self.summary.table, self.y.sizes.astype(float)
+        if isinstance(summary, ValueSums):
+            self._lines = np.vstack([self._lines, summary.squares])
+        self._balances_labels = self.is_multilabel and class_weight == "balanced"
+        if class_weight is not None and not self._balances_labels:
+            factors = self._class_factors(class_weight)
+            self._lines, self._sizes = self._scaled(self._lines, factors), self._sizes * factors
 
-    def __init__(self, summary: ClassCounts, class_weight: Any = None) -> None:
-        self.xp = xp = namespace(summary.counts)
-        self.is_multilabel = summary.frequency is not None
-        self._class_weight = class_weight
-        sizes = to_host(summary.sizes).astype(float)
-        if not self.is_multilabel and 0 < np.count_nonzero(sizes) < len(sizes):  # no weight, so no rows
-            kept = beside(np.flatnonzero(sizes), summary.counts)
-            summary = summary._replace(
-                classes=to_host(summary.classes)[sizes > 0],
-                sizes=xp.take(summary.sizes, kept),
-                counts=xp.take(summary.counts, kept, axis=0),
-            )
-            sizes = sizes[sizes > 0]
-        self.summary, self._sizes = summary, sizes
-        self._varies = (sizes > 0) & (sizes < summary.weight * (1 - _WEIGHT_ROUNDING))
-        if summary.weight > 0 and (not self._varies.any() if self.is_multilabel else len(sizes) < 2):
-            raise DataError("y has only one class, so no feature can tell classes apart. Add rows of another class.")
-        check_total_weight(summary.rows, summary.weight)
-        self.frequency: Array = (
-            summary.frequency if self.is_multilabel else xp.astype(xp.sum(summary.counts, axis=0), xp.float64)
-        )
-        if summary.measured:
-            self._refuse_measurements()
-        self._factors = self._class_factors()
-
-    def _refuse_measurements(self) -> None:
-        common = int(self.xp.count_nonzero(self.frequency > _NEARLY_ALWAYS * self.summary.weight))
-        if 2 * common > self.frequency.shape[0]:
-            raise DataError(
-                f"{common} of {self.frequency.shape[0]} features are non-zero in over 95% of the rows, so these look "
-                "like measurements, and ranking them by presence would be an accident. Set threshold='mean' to "
-                "split each at its mean, or threshold=0 if any value above zero really means present."
-            )
-
-    def _class_factors(self) -> np.ndarray | None:
-        weights = self._class_weight
-        if weights is None or (self.is_multilabel and weights == "balanced"):
-            return None
-        if weights == "balanced":
-            return self._sizes.sum() / (len(self._sizes) * self._sizes)
-        classes = to_host(self.summary.classes).tolist()
+    def _class_factors(self, weights: ClassWeight) -> np.ndarray:
+        name = Option("class_weight")
+        if not (self._is_counts and isinstance(self.y, Classes)):
+            raise ParameterError(name, " applies to neither F scores nor numeric targets. Weight the rows instead.")
         if self.is_multilabel:
-            raise ParameterError("With multi-label y, class_weight must be None or 'balanced'.")
+            raise ParameterError("With several labels a row, ", name, " can only be 'balanced'.")
+        if not isinstance(weights, Mapping):
+            return self._sizes.sum() / (len(self._sizes) * self._sizes)
+        classes = self.y.labels.tolist()
         if (unknown := [label for label in weights if label not in classes]) and set(classes) - set(weights):
-            raise ParameterError(f"class_weight names {unknown[0]!r}, but the classes are {classes!r:.200}.")
+            raise ParameterError(name, f" names {unknown[0]!r}, but the classes are {classes!r:.200}.")
         return np.array([weights.get(label, 1.0) for label in classes], dtype=float)
 
-    def _prepared(self, counts: Array, sizes: np.ndarray, factors: np.ndarray | None) -> tuple[Array, Array]:
-        xp = self.xp
-        counts, column = xp.astype(counts, xp.float64), beside(sizes[:, None], counts)
-        if self.summary.counts.dtype == xp.float64 or self._factors is not None:
-            counts = xp.where(counts >= column * (1 - _WEIGHT_ROUNDING), column, counts)
-            counts = xp.maximum(counts, xp.zeros_like(column))
-        if factors is None:
-            return counts, column
-        scale = beside(factors[:, None], counts)
-        return counts * scale, column * scale
+    def _scaled(self, lines: Array, factors: np.ndarray) -> Array:
+        return self.xp.astype(lines, self.xp.float64) * beside(factors[:, None], lines)
 
-    def _score(self, criterion: Criterion, counts: Array, sizes: np.ndarray, factors: np.ndarray | None) -> Array:
-        if isinstance(criterion, UsersCriterion):  # it may compare features, so it sees them all at once
-            return criterion(*self._prepared(counts, sizes, factors))
-        return map_columns(lambda some: criterion(*self._prepared(some, sizes, factors)), counts)
+    def _score(self, criterion: Criterion, lines: Array, sizes: np.ndarray) -> Array:
+        xp, column = self.xp, beside(sizes[:, None], lines)
+        if self._is_counts and lines.dtype == xp.float64:  # rounding must not leave a sliver of absence
+            lines = xp.where(lines >= column * (1 - WEIGHT_ROUNDING), column, xp.clip(lines, min=0.0))
+        if criterion.takes_all:
+            return criterion.score(lines, column)
+        return map_columns(lambda some: criterion.score(xp.astype(some, xp.float64), column), lines)
 
     def scores(self, criterion: Criterion) -> Array:
         if self.is_multilabel:
             return self.xp.max(self.class_scores(criterion), axis=0)
-        return self._score(criterion, self.summary.counts, self._sizes, self._factors)
+        return self._score(criterion, self._lines, self._sizes)
 
     def class_scores(self, criterion: Criterion) -> Array:
         """Each class against the rest. A label that every row has, or none has, scores zero."""
-        xp = self.xp
-        counts, sizes, frequency, total = (
-            self.summary.counts,
-            self._sizes,
-            self.frequency,
-            self.summary.weight,
-        )
-        if self._factors is not None:
-            counts, sizes = self._prepared(counts, sizes, self._factors)[0], sizes * self._factors
-            frequency, total = xp.sum(counts, axis=0), sizes.sum()
+        if not isinstance(self.y, Classes):
+            raise ParameterError("A numeric target has no classes. Leave out ", Option("per_class"), ".")
+        xp, count = self.xp, len(self._sizes)
+        if self.is_multilabel:
+            everywhere, total = beside(self.summary.frequency, self._lines), self.y.weight
+        else:
+            everywhere, total = xp.sum(self._lines[:count, :], axis=0), self._sizes.sum()
+        squares = [] if self._is_counts else [self._lines[-1, :]]
         rows = []
-        for index, size in enumerate(sizes):
-            if not self._varies[index]:
-                rows.append(xp.zeros_like(frequency))
-                continue
-            own, pair = xp.astype(counts[index, :], xp.float64), np.array([size, total - size])
-            factors = total / (2 * pair) if self.is_multilabel and self._class_weight else None
-            rows.append(self._score(criterion, xp.stack([own, frequency - own]), pair, factors))
+        for index, (size, varies) in enumerate(zip(self._sizes, _varying(self.y), strict=True)):
+            own, sizes = xp.astype(self._lines[index, :], everywhere.dtype), np.array([size, total - size])
+            pair = xp.stack([own, everywhere - own, *squares])
+            if self._balances_labels and varies:
+                pair, sizes = self._scaled(pair, total / (2 * sizes)), np.full(2, total / 2)
+            rows.append(self._score(criterion, pair, sizes) if varies else xp.zeros_like(own, dtype=xp.float64))
         return xp.stack(rows)
+
+    @property
+    def gain(self) -> Criterion:
+        """The criterion that is the fall in a decision tree's impurity."""
+        return CRITERIA["variance_reduction" if isinstance(self.y, Target) else "impurity"]
 
     def impurity(self, gain: Array | None = None) -> Array:
         """With several labels a row, that of the label which the feature says most about."""
-        xp, sizes = self.xp, self._sizes
-        if self.is_multilabel:
-            gains = self.class_scores(criteria.information_gain)
-            pairs = np.stack([sizes, self.summary.weight - sizes]).clip(0)
-            entropies = criteria.entropy(pairs) if self._class_weight is None else self._varies * 1.0
+        xp, y, sizes = self.xp, self.y, self._sizes
+        if isinstance(y, Classes) and y.multilabel:
+            gains, pairs = self.class_scores(self.gain), np.stack([sizes, y.weight - sizes]).clip(0)
+            entropies = _varying(y) * 1.0 if self._balances_labels else entropy(pairs)
             before, gain = xp.take(beside(entropies, gains), xp.argmax(gains, axis=0)), xp.max(gains, axis=0)
         else:
-            before = float(criteria.entropy(sizes if self._factors is None else sizes * self._factors))
-            gain = self.scores(criteria.information_gain) if gain is None else gain
-        return xp.maximum(before - gain, xp.zeros_like(gain))
+            before = y.variance if isinstance(y, Target) else float(entropy(sizes))
+            gain = self.scores(self.gain) if gain is None else gain
+        return xp.maximum(before - gain, 0.0)
 
 
-class UsersCriterion:
-    def __init__(self, function: Criterion) -> None:
-        self._function = function
+def users_criterion(function: Callable[[Array, Array], Array]) -> Criterion:
+    """It may compare features, so it sees them all at once."""
 
-    def __call__(self, counts: Array, sizes: Array) -> Array:
-        xp = namespace(counts)
+    def score(counts: Array, sizes: Array) -> Array:
+        xp, name = namespace(counts), Option("criterion")
         with np.errstate(all="ignore"):
-            scores = beside(as_numbers(self._function(counts, sizes[:, 0]), "The criterion's result"), counts)
+            result = function(xp.astype(counts, xp.float64), xp.astype(sizes[:, 0], xp.float64))
+        scores = beside(as_numbers(result, "The criterion's result"), counts)
         if tuple(scores.shape) != (counts.shape[1],):
             raise ParameterError(
-                f"criterion must return one score for each of the {counts.shape[1]} features, not an array of "
-                f"shape {tuple(scores.shape)}."
-            )
+                name, f" must return one score for each of the {counts.shape[1]} features, not an array of shape "
+                f"{tuple(scores.shape)}.",
+            )  # fmt: skip
         scores = xp.astype(scores, xp.float64)
         finite = xp.isfinite(scores)
         if bool(xp.any(~finite & (xp.sum(counts, axis=0) > 0))):
-            raise ParameterError("criterion returned NaN or infinity for a feature that occurs. Return finite scores.")
-        return xp.where(finite, scores, xp.zeros_like(scores))
+            raise ParameterError(name, " returned NaN or infinity for a feature that occurs. Return finite scores.")
+        return xp.where(finite, scores, 0.0)
 
-
-def check_class_weight(class_weight: Any) -> None:
-    is_table = isinstance(class_weight, Mapping) and all(is_number(w) and w > 0 for w in class_weight.values())
-    expected = "None, 'balanced', or a dict from classes to positive numbers"
-    require(is_table or is_among(class_weight, [None, "balanced"]), "class_weight", class_weight, expected)
+    return Criterion(score, takes_all=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import counting
 from ..portable import NotFinite, all_finite, is_by_columns
-from ..protocol import Counted, Summed
+from ..protocol import EDGES, Counted, Summed
 from ..sparse import Sparse
 from ..standard import DType
 from ..threads import add_up, share_out
@@ -146,6 +146,19 @@ def count_sparse(
         counted = (X.data > threshold[X.indices]) != (threshold < 0)[X.indices]
     table = counting.sum_sparse(X._replace(data=counted), codes, n_classes, weights)
     return Counted(table.astype(np.int64) if weights is None else table, kinds)
+
+
+def count_by_bin(
+    X: np.ndarray | Sparse, codes: np.ndarray, n_classes: int, weights: np.ndarray | None, edges: np.ndarray
+) -> np.ndarray:
+    if isinstance(X, Sparse) or not worth_loading(X.size):
+        return counting.count_by_bin(canonical(X) if isinstance(X, Sparse) else X, codes, n_classes, weights, edges)
+    from .counting_kernels import add_to_bins
+
+    table = np.zeros((X.shape[1], n_classes, EDGES + 1), np.int64 if weights is None else float)
+    work = partial(add_to_bins, _for_numba(X), codes, weights, np.ascontiguousarray(edges), table)
+    share_out(work, X.shape[1], X.size / VALUES_PER_THREAD)
+    return table.swapaxes(0, 1)
 
 
 def can_sum_at_once(X: np.ndarray | Sparse, shift: np.ndarray | None) -> bool:

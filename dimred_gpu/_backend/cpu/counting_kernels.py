@@ -10,13 +10,14 @@ from __future__ import annotations
 import numpy as np
 from numba import uint8, uint32, uint64
 
-from ..counting import FRACTIONAL, LARGE, LARGE_FROM, NEGATIVE, SMALL
+from ..counting import EDGES, FRACTIONAL, LARGE, LARGE_FROM, NEGATIVE, SMALL
 from .jit import inline, kernel
 from .vectors import prefetch
 
 NOT_FINITE, REPEATED, _PRESENT = 16, 32, 256
 MOST_IN_32_BITS = 2**32 // _PRESENT
 _ROWS_AHEAD = 4
+_TILE = 256  # rows that stay in the cache while their columns are gone through
 _RUN = 1024  # values that are marked in one vectorised loop
 
 Array = np.ndarray
@@ -193,6 +194,26 @@ def _sparse_columns(
                     _add_weighted(table, uint64(codes[row]), uint64(column), run[at], weights[row], marks)
             start += length
     return marks[first:last]
+
+
+@kernel
+def add_to_bins(
+    X: Array, codes: Array, weights: Array | None, edges: Array, table: Array, first: int, last: int
+) -> None:
+    """The table is columns x classes x bins. Comparing with every edge is vectorised, and so beats a search."""
+    values, bins = np.zeros(_TILE), np.zeros(_TILE, np.uint64)
+    for start in range(uint64(0), uint64(len(X)), uint64(_TILE)):
+        length = min(uint64(_TILE), uint64(len(X)) - start)
+        for column in range(uint64(first), uint64(last)):
+            for at in range(length):
+                values[at] = X[start + at, column]
+            for at in range(length):
+                above = 0
+                for edge in range(EDGES):
+                    above += values[at] > edges[column, edge]
+                bins[at] = above
+            for at in range(length):
+                table[column, uint64(codes[start + at]), bins[at]] += 1 if weights is None else weights[start + at]
 
 
 BY_LAYOUT = (_dense_rows, _dense_columns, _sparse_rows, _sparse_columns)

@@ -6,7 +6,7 @@ import cupy as cp
 import numpy as np
 
 from ..portable import NotFinite
-from ..protocol import FRACTIONAL, LARGE, LARGE_FROM, NEGATIVE, SMALL, Counted
+from ..protocol import EDGES, FRACTIONAL, LARGE, LARGE_FROM, NEGATIVE, SMALL, Counted
 from ..sparse import Sparse
 from ..standard import Array
 from .dense import task_grid
@@ -63,6 +63,36 @@ MY_SHARE(at) {{
 """,
 )
 
+_ADD_TO_BIN = f"""
+i64 bin = 0;
+for (int step = {(EDGES + 1) // 2}; step; step /= 2) bin += value > AT(edges, column, bin + step - 1) ? step : 0;
+add(table + (codes[row] * width + column) * {EDGES + 1} + bin, GIVEN(weights) ? weights[row] : 1);
+"""
+
+_bin_dense = Kernel(
+    "bin_dense",
+    f"""{DENSE_TASK}
+tables_t* table = tables + group % copies * cells;
+for (i64 row = group; row < n; row += groups) {{
+    const double value = exact(AT(X, row, column));
+    {_ADD_TO_BIN}
+}}
+""",
+)
+
+_bin_sparse = Kernel(
+    "bin_sparse",
+    f"""{SPARSE_TASK}
+tables_t* table = tables + line % copies * cells;
+MY_SHARE(at) {{
+    const i64 row = line, column = indices[at];
+    const double value = exact(data[at]);
+    if (value == 0) continue;
+    {_ADD_TO_BIN}
+}}
+""",
+)
+
 _sum_entropies = Kernel(
     "sum_entropies",
     """
@@ -103,6 +133,18 @@ def count_sparse(X: Sparse, codes: Array, n_classes: int, weights: Array | None,
         del table
         table, marks = count(without_repeats(X))
     return Counted(table, marks & (_NOT_FINITE - 1))
+
+
+def count_by_bin(X: Array | Sparse, codes: Array, n_classes: int, weights: Array | None, edges: Array) -> Array:
+    width, dtype = X.shape[1], np.int64 if weights is None else np.float64
+    if isinstance(X, Sparse):
+        kernel, tasks, values, given = _bin_sparse, warp_per_line(X), X.stored, arrays_of(without_repeats(X))
+    else:
+        given = {"X": X, **task_grid(X)}
+        kernel, tasks, values = _bin_dense, given["groups"] * width, X.size
+    given |= {"width": width, "codes": codes, "weights": weights, "edges": edges}
+    table = fill_table(kernel, tasks, (n_classes, width * (EDGES + 1)), dtype, values, **given)
+    return table.reshape(n_classes, width, EDGES + 1)
 
 
 def sum_entropies(table: Array, sizes: Array) -> Array:

@@ -12,12 +12,14 @@ from ..._backend import Place, is_array
 from ..._data.schema import Fill, Schema
 from ..._data.texts import names_of
 from ..._errors import ParameterError, spelled
+from ..._estimators import scores
 from ..._estimators.base import Model, declared_results
 from ..._estimators.fitted import Results, Seen
 from ..._estimators.pca import PCA
 from ..._estimators.pls import PLSRegression
 from ..._estimators.regression import PCRegression
 from ..._estimators.selector import FeatureSelector
+from ..._selection.criteria import CRITERIA
 from ..._summaries import SUMMARIES
 from ..._text.bag_of_words import BagOfWords
 from ..._text.frequencies import Frequencies
@@ -96,6 +98,8 @@ def _option(value: Any) -> Any:
         return np.asarray(value)
     if isinstance(value, np.random.RandomState):
         return None  # which is as random
+    if (name := getattr(value, "__name__", None)) in CRITERIA and value is getattr(scores, name):
+        return name
     return Unsaved(getattr(value, "__name__", None) or type(value).__name__)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._data.archive import Reader
-from ..._summaries import Centre, ClassCounts, Factor, Moments
+from ..._summaries import Centre, Classes, Factor, Moments, PresenceCounts
 from ..._text.frequencies import Frequencies
 from ..._text.vocabulary import Vocabulary
 from .fields import Fields, Unsaved
@@ -81,8 +81,12 @@ def _model(stored: Fields) -> Fields:
         results |= {field: pca["results"][field] for field in ("means", "mean_rounding", "variances", "n_samples")}
         terms["is_vector"] = state["_is_vector"]
         roles = roles | ({"label": state["_target_names"]} if state.get("_target_names") else {})
-    if kind == "FeatureSelector":
-        terms["threshold"] = state.get("_threshold")
+    statistics = state.get("_summary") and _statistics(state["_summary"], names, vectorizer is not None)
+    if kind == "FeatureSelector" and (threshold := state.get("_threshold")) is not None:
+        at_means = isinstance(threshold, str)  # the means themselves were not stored
+        results["thresholds"] = thresholds = np.full(state["n_features_in_"], np.nan if at_means else threshold, float)
+        if statistics:
+            statistics["summary"] = statistics["summary"]._replace(thresholds=thresholds, at_means=at_means)
     return {
         "estimator": kind,
         "options": options,
@@ -99,7 +103,7 @@ def _model(stored: Fields) -> Fields:
         "single": single,
         "terms": terms,
         "results": results,
-        "statistics": state.get("_summary") and _statistics(state["_summary"], names, vectorizer is not None),
+        "statistics": statistics,
         "closed": state.get("_why_no_summary"),
     }
 
@@ -113,18 +117,20 @@ def _statistics(stored: Fields, names: np.ndarray | None, is_text: bool) -> Fiel
     if stored["record"] != "Named":
         return {"summary": _summary(stored), "words": None}
     words, summary = Vocabulary.of(stored["words"]), _summary(stored["summary"])
-    if is_text and isinstance(summary, ClassCounts):  # only these had the vectorizer's limits still to come
+    if is_text and isinstance(summary, PresenceCounts):  # only these had the vectorizer's limits still to come
         # Total counts were not kept. Only max_features reads them, and these models never have it.
-        frequency = np.rint(summary.counts.sum(axis=0)).astype(np.int64)
-        return {"summary": summary, "words": Frequencies(words, summary.rows, frequency, frequency)}
+        frequency = np.rint(summary.frequency).astype(np.int64)
+        return {"summary": summary, "words": Frequencies(words, summary.y.rows, frequency, frequency)}
     assert names is not None
     return {"summary": summary.reindexed(Vocabulary.of(names).positions(words), len(names)), "words": None}
 
 
 def _summary(old: Fields) -> Any:
     if old["record"] == "ClassCounts":
-        names = ("classes", "sizes", "counts", "rows", "weight", "frequency", "measured")
-        return ClassCounts(*(old[name] for name in names))
+        counts, multilabel = old["counts"], old["frequency"] is not None
+        y = Classes(old["classes"], old["sizes"], old["rows"], old["weight"], multilabel)
+        frequency = old["frequency"] if multilabel else counts.sum(axis=0, dtype=float)
+        return PresenceCounts(y, counts, frequency, np.zeros(len(frequency), np.uint8))
     centre = Centre(*(old["centre"][name] for name in ("rows", "weight", "shift", "offset")))
     if old["record"] == "Factor":
         return Factor(centre, old["root"], old["noise"])
