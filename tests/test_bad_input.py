@@ -94,7 +94,7 @@ def test_bad_weights(backend, make, weights, cause):
 
 
 def test_a_refused_batch_leaves_the_selector_as_it_was(backend):
-    model = FeatureSelector().partial_fit(backend.array(P), Y)
+    model = FeatureSelector(threshold="nonzero").partial_fit(backend.array(P), Y)
     for X, y in [(P * np.nan, Y), (P[:, :1], Y), (P, list("aabb")), (P, np.eye(4))]:
         with pytest.raises(ValueError, match=r"NaN|features|text|multi-label"):
             model.partial_fit(backend.array(X), y)

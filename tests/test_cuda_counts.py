@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from oracles import correlated, documents
 
-from dimred_gpu import PCA
+from dimred_gpu import PCA, FeatureSelector
 
 
 @pytest.fixture
@@ -34,6 +34,14 @@ def test_a_small_fit_and_its_transform(gpu, trace, mean):
     X, model = gpu.array(correlated(9000, 200, mean=mean, dtype=np.float32)), PCA(12)
     assert_at_most(trace(lambda: model.fit(X)), launches=30, waits=4)
     assert_at_most(trace(lambda: model.transform(X)), launches=8, waits=1)
+
+
+@pytest.mark.parametrize("is_sorted", [True, False])
+def test_a_sparse_selection(gpu, trace, is_sorted):
+    X, y = documents(3000, 5000, classes=20, dtype=np.float32)
+    X.indices = X.indices if is_sorted else 4999 - X.indices
+    X, y = gpu.sparse(X), gpu.array(y)
+    assert_at_most(trace(lambda: FeatureSelector(k=500).fit(X, y)), launches=40, waits=6)
 
 
 def test_a_fit_of_four_million_rows(gpu, trace, monkeypatch):

@@ -89,6 +89,7 @@ def test_nvrtc_compiles_every_kernel(gpu, monkeypatch):
             primitives.gram(X, shift, ones, real)
             primitives.gram_times(X, shift, M, M[0], ones)
             primitives.count_by_class(X, codes, 1, ones, ones)
+            primitives.count_by_bin(X, codes, 1, ones, gpu.array(np.zeros((60, 31))))
             primitives.to_dense(primitives.take_rows(X, rows), real)
         primitives.sum_entropies(M, M[:, :1])
 

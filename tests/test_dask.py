@@ -60,6 +60,21 @@ def test_selection(client):
         close(dg.gain_ratio(data, y.tolist(), threshold="mean"), dg.gain_ratio(X, y, threshold="mean"))
 
 
+@pytest.mark.parametrize("criterion", ["impurity", "f_classif", "variance_reduction", "f_regression"])
+def test_selection_of_measurements(client, tmp_path, criterion):
+    paths, X, y = write_table(tmp_path, files=2, rows=2100)
+    if criterion in ("impurity", "f_classif"):
+        y = (y > np.median(y)) * 1
+        for path, labels in zip(paths, np.split(y, 2), strict=True):
+            pd.read_csv(path, dtype=str).assign(target=labels).to_csv(path, index=False)
+    make = partial(FeatureSelector, criterion, "cv" if criterion in ("f_classif", "variance_reduction") else 2, cv=2)
+    expected, files = make().fit(X, y), read(paths, label="target")
+    for data in [(files,), (files.on(client),), (chunked(X, 1700), y)]:
+        model = make().fit(*data)
+        for result in ("scores_", "thresholds_", "cv_scores_"):
+            close(getattr(model, result, 0), getattr(expected, result, 0))
+
+
 def test_frames_with_unknown_and_empty_partitions(client):
     frame = pd.DataFrame(correlated(200, 4), columns=list("abcy"))
     lazy = dd.from_pandas(frame.assign(row=range(200)), npartitions=5)

@@ -26,7 +26,7 @@ def test_parity_of_selection(gpu, criterion):
         FeatureSelector(criterion, device="cuda", max_memory="1MB").fit(X, y),
     ):
         assert (model.device_, model.k_) == ("cuda:0", expected.k_)
-        equal(model.counts_, expected.counts_)
+        equal(getattr(model, "counts_", 0), getattr(expected, "counts_", 0))
         equal(model.order_, expected.order_)
 
 

@@ -7,7 +7,7 @@ from sklearn.utils import estimator_checks
 
 from dimred_gpu import PCA, FeatureSelector, PCRegression, PLSRegression
 
-# Null directions are arbitrary, so weights equal repeats only below the rank; and the checks use measurements.
+# Null directions are arbitrary, so weights equal repeats only below the rank; and best splits cannot be streamed.
 ESTIMATORS = [
     PCA(2),
     PCA(2, standardize=True, whiten=True),
@@ -16,6 +16,8 @@ ESTIMATORS = [
     PLSRegression(),
     PLSRegression(2),
     FeatureSelector(threshold=0.5),
+    FeatureSelector("f_classif"),
+    FeatureSelector("f_regression"),
 ]
 
 

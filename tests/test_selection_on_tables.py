@@ -1,6 +1,5 @@
 """Measurements, numeric targets and F scores."""
 
-import contextlib
 import itertools
 from functools import partial
 
@@ -197,29 +196,6 @@ def test_cross_validated_k_for_measurements(backend, criterion):
         for score, k in zip(scores, host(model.cv_k_), strict=True):
             lda = make_pipeline(FeatureSelector(criterion, k=k), LinearDiscriminantAnalysis()).fit(X[train], y[train])
             assert score == pytest.approx(lda.score(X[test], y[test]), abs=0.02)  # ours has a slight ridge
-
-
-@pytest.mark.parametrize("on_cluster", [False, True])
-def test_files_and_dask_give_the_model_of_an_array(tmp_path, on_cluster):
-    import dask.array as da
-    import pandas as pd
-    from distributed import Client
-
-    X, classes, target = table(4500)
-    frame = pd.DataFrame(X, columns=list("abcdef"))
-    for name, y in (("classes", classes), ("target", target)):
-        for start in range(0, 4500, 2000):
-            frame.assign(y=y)[start : start + 2000].to_parquet(tmp_path / f"{name}{start}.parquet", index=False)
-    options = {"processes": False, "host": "127.0.0.1", "dashboard_address": None, "n_workers": 1}
-    with Client(**options) if on_cluster else contextlib.nullcontext() as client:
-        for criterion, k in [("impurity", 2), ("f_classif", 2), ("variance_reduction", "cv"), ("f_regression", 2)]:
-            name, y = ("classes", classes) if criterion in ("impurity", "f_classif") else ("target", target)
-            expected = FeatureSelector(criterion, k, cv=2).fit(X, y)
-            files = dg.io.read(tmp_path / f"{name}*.parquet", label="y", client=client)
-            for data in [(files,), (da.from_array(X, chunks=(1700, -1)), y)]:
-                model = FeatureSelector(criterion, k, cv=2).fit(*data)
-                for result in ("scores_", "thresholds_", "cv_scores_"):
-                    close(getattr(model, result, 0), getattr(expected, result, 0))
 
 
 @pytest.mark.parametrize("statistics", [None, True, False])

@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 from numba import uint8, uint32, uint64
 
-from ..counting import EDGES, FRACTIONAL, LARGE, LARGE_FROM, NEGATIVE, SMALL
+from ..protocol import EDGES, FRACTIONAL, LARGE, LARGE_FROM, NEGATIVE, SMALL
 from .jit import inline, kernel
 from .vectors import prefetch
 
