@@ -168,3 +168,30 @@ def test_damage_gives_only_our_errors(tmp_path, name):
         except DataError:
             refused += 1
     assert refused
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("x.svm", "1 2:3\n0 4194304:1\n"), ("x.mtx", BANNER + "2 4194304 2\n1 2 3\n2 4194304 1\n")]
+)
+def test_one_huge_index_is_refused_early_and_the_remedies_work(tmp_path, name, content):
+    with pytest.raises(ParameterError, match=r"4,194,304 columns.*max_memory='1074MB'.*columns"):
+        read(path := write(tmp_path / name, content), max_memory="200MB")
+    assert len(read(path, max_memory="1074MB").columns) == 2**22
+    assert load(path, max_memory="200MB", columns=[2, 2**22]).X.tolist() == [[3, 0], [0, 1]]
+
+
+def test_matrices_as_people_save_them(tmp_path):
+    expected = [[1, 3], [0, 2]]
+    files = {
+        "tabs.txt": "1\t1:1\t2:3\n0\t2:2\n",
+        "unsorted.svm": "1 2:3 1:1\n0 2:2\n",
+        "one_percent.mtx": BANNER[1:] + "2 2 3\n1 1 1\n2 2 2\n1 2 3\n",
+    }
+    for name, content in files.items():
+        assert load(write(tmp_path / name, content)).X.tolist() == expected
+    write(tmp_path / "matrix.mtx", files["one_percent.mtx"])
+    write(tmp_path / "features.tsv", "id\tsymbol\nE1\tGENA\nE2\tGENB\n")
+    assert load(tmp_path, transpose=True).columns == ["GENA", "GENB"]
+    write(tmp_path / "features.tsv", "E0\tGEN0\nE1\tGENA\nE2\tGENB\n")
+    with pytest.raises(DataError, match="3 names for the 2 genes"):
+        read(tmp_path, transpose=True)

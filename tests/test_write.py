@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 from sklearn.decomposition import PCA as TheirPCA
 from test_read_support import small_pieces  # noqa: F401
@@ -163,6 +164,24 @@ def test_a_late_fraction_among_whole_labels():
         write(dataset, "out.parquet", max_memory="50kB")
     write(dataset, "out.parquet", max_memory="50kB", label_type="number")
     assert pq.read_table("out.parquet")["y"].to_pylist() == labels
+
+
+@pytest.mark.parametrize("to_matrix", [np.asarray, sparse.csr_array])
+def test_the_names_in_an_npz_are_read_back_and_checked(to_matrix):
+    frame = pd.DataFrame(X, columns=list("abcdef"))
+    model = PCA(2).fit(frame)
+
+    def saved(frame):
+        frame.to_parquet("in.parquet")
+        dataset = read("in.parquet")
+        write(
+            dataset.map(lambda batch: batch._replace(X=to_matrix(batch.X)), sparse=to_matrix is not np.asarray), "x.npz"
+        )
+        return read("x.npz")
+
+    np.testing.assert_allclose(np.asarray(model.transform(saved(frame[list("fedcba")]))), SCORES, atol=1e-4)
+    with pytest.raises(DataError, match=r"lacks columns.*'a'"):
+        model.transform(saved(frame.rename(columns={"a": "z"})))
 
 
 def test_several_targets_and_standard_output(capfd):

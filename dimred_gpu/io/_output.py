@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from .._atomic import replacing
 from .._errors import Option, ParameterError
@@ -90,4 +90,4 @@ def opened(draft: Path, path: str) -> Iterator[IO[bytes]]:
         module = import_module(COMPRESSIONS[suffix][1])
         # gzip's own defaults are slow, and would record the time and the draft's name.
         with gzip.GzipFile("", "wb", 4, stream, mtime=0) if module is gzip else module.open(stream, "wb") as packed:
-            yield packed
+            yield cast("IO[bytes]", packed)

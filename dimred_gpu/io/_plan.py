@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .._data.batches import Part
@@ -18,6 +18,6 @@ class Plan:
     """None for text."""
     sparse: bool = False
     absent_is_zero: bool = False
-    roles: dict[str, str | list[str]] = field(default_factory=dict)
+    roles: Mapping[str, str | list[str]] = field(default_factory=dict)
     notices: Sequence[Message] = ()
     single: bool = False

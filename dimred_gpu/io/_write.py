@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from itertools import chain, groupby
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import pyarrow as pa
@@ -108,7 +108,8 @@ def write(
 
     files, written = [], None
     with ExitStack() as stack:
-        batches = (batch for batch in stack.enter_context(closing(dataset.batches(verbose))) if batch.X.shape[0])
+        every = stack.enter_context(closing(cast("Generator[Batch]", dataset.batches(verbose))))
+        batches = (batch for batch in every if batch.X.shape[0])
         for name, some in groupby(batches, lambda batch: path if shards is None else shards.path_for(batch.file)):
             rows = converted(some)
             first = next(rows)

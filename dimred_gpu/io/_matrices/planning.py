@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 from ..._data.dataset import Batch
 from ..._errors import DataError, Option, ParameterError, listed
+from ..._memory import format_size
 from .. import _labels
 from .._cells import missing_cell, unpacked
 from .._files import File, reading
@@ -21,6 +22,8 @@ from .._plan import Plan
 from .._tables.paths import short_names
 from .._urls import shown
 from .model import MatrixFile, MatrixSection, Numbers, lines_of
+
+_COLUMN_BYTES = 256  # a column's name, its statistics and their copies during a fit
 
 
 def plan_matrices(matrices: list[MatrixFile], options: Options) -> Plan:
@@ -60,7 +63,7 @@ def plan_matrices(matrices: list[MatrixFile], options: Options) -> Plan:
         picks = positions_of(columns, own)
         if picks is not None and picks.min() < 0 and not absent_is_zero:
             if options.columns:
-                raise no_such_column(matrix.file, str(columns[picks.argmin()]), list(map(str, own[:10_000])))
+                raise no_such_column(matrix.file, str(columns[int(picks.argmin())]), list(map(str, own[:10_000])))
             shared = np.count_nonzero(picks >= 0)
             raise DataError(f"{matrix.file} has {shared:,} of the {len(columns):,} columns in these files.")
         for section in matrix.sections:
@@ -82,14 +85,30 @@ def chosen_columns(
     def expanded(patterns: Sequence[str]) -> Sequence[str]:
         if all(name.isdecimal() for name in patterns) if isinstance(every, range) else absent_is_zero:
             return patterns  # these need not be in the file, and a word is never a pattern
+        _check_room(len(every), file, options)
         return Columns(list(map(str, every)), file).matching(patterns)
 
     columns = every if options.columns is None else expanded(options.columns)
+    _check_room(len(columns), file, options)
     if options.exclude:
         excluded = set(expanded(options.exclude))
         if not (columns := [name for name in map(str, columns) if name not in excluded]):
             raise ParameterError(Option("exclude"), f" leaves no column of {file}.")
     return columns
+
+
+def _check_room(width: int, file: File, options: Options) -> None:
+    """A sparse file of three lines can have millions of columns, and each has its place in a model."""
+    if options.max_memory is not None and (needed := width * _COLUMN_BYTES) > max(options.max_memory, 2**24):
+        raise ParameterError(
+            f"The {width:,} columns of {file} need about {format_size(needed)}, even where they are empty. Pass ",
+            *(
+                Option("max_memory", f"{-(-needed // 10**6)}MB"),
+                ", or list the ones to use in ",
+                Option("columns"),
+                ".",
+            ),
+        )
 
 
 def positions_of(wanted: Sequence[str] | range, own: Sequence[str] | range) -> np.ndarray | None:
@@ -105,7 +124,7 @@ def positions_of(wanted: Sequence[str] | range, own: Sequence[str] | range) -> n
     else:
         places = {name: place for place, name in enumerate(own)}
         found = np.array([places.get(str(name), -1) for name in wanted])
-    return None if np.array_equal(found, np.arange(len(own))) else found
+    return None if len(found) == len(own) and np.array_equal(found, np.arange(len(own))) else found
 
 
 def picked(X: Numbers, picks: np.ndarray | None) -> Numbers:
@@ -222,7 +241,7 @@ class MatrixPart:
         if X.dtype.kind != "f":
             return
         dense = isinstance(X, np.ndarray)
-        values = X if dense else X.data
+        values = np.asarray(X if dense else X.data)
         bad = np.isinf(values) if dense and not self.strict else ~np.isfinite(values)
         if bad.any():
             first = int(bad.argmax())

@@ -102,7 +102,7 @@ def write_npz(stream: IO[bytes], batches: Iterator[OutputRows], writing: Writing
     first = next(batches)
     label = ["label"] if _only_label(first) is not None else []
     keep = [name for name in (first._replace(labels=None) if label else first).carried if name not in label]
-    if label and "label" in first.carried and first.labels.column_names != label:
+    if label and "label" in first.carried and first.labels and first.labels.column_names != label:
         keep.append("label")  # a kept column that is not the label, despite its name
     carried = [*writing.apart_from([*_RESERVED, *label], keep), *label]
     with ExitStack() as stack:

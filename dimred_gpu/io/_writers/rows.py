@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -91,18 +91,20 @@ class OutputRows(NamedTuple):
 
     @property
     def incomplete(self) -> np.ndarray:
-        return np.isnan(self.X).any(axis=1) if isinstance(self.X, np.ndarray) else np.zeros(self.length, bool)
+        if not isinstance(self.X, np.ndarray):
+            return np.zeros(self.length, bool)
+        return np.asarray(np.isnan(self.X).any(axis=1))
 
     @property
     def carried(self) -> dict[str, pa.ChunkedArray]:
         """The kept columns, then the labels that are not among them."""
         columns: dict[str, pa.ChunkedArray] = {}
-        for table in (self.kept, self.labels):
-            for name in () if table is None else table.column_names:
+        for table in (table for table in (self.kept, self.labels) if table is not None):
+            for name in table.column_names:
                 columns.setdefault(name, table[name])
         return columns
 
-    def dense(self, order: str = "C") -> np.ndarray:
+    def dense(self, order: Literal["C", "F"] = "C") -> np.ndarray:
         return np.require(self.X, requirements=order) if isinstance(self.X, np.ndarray) else self.X.toarray(order)
 
     def cut(self, length: int) -> Iterator[OutputRows]:
