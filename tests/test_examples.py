@@ -149,3 +149,10 @@ def test_a_wrong_path_is_explained(name, path, message, tmp_path, capsys):
     with pytest.raises(SystemExit, match="1"):
         run(name, tmp_path / path)
     assert message in capsys.readouterr().err
+
+
+def test_recall_is_whole_when_nothing_is_cut(tmp_path, capsys):
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).normal(1, np.arange(1, 7), (200, 6)))
+    run("recall", tmp_path / "x.npy", 6)
+    plain, *others = map(float, re.findall(r"\d\.\d+", capsys.readouterr().out))
+    assert plain == 1 > max(others)  # only a rotation keeps every cosine
