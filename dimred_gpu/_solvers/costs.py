@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .._backend import Tuning, tuning_of
+from .._backend import Tuning, rough_rounding, tuning_of
 from .._backend.tuning import CPU
 from .._data.source import Source
 from .eigen import suits_float32, suits_lanczos
 from .krylov import capacity, eigh_seconds
 from .request import Request
+
+_USUAL_INT16_ROUNDING = 2e-4  # above this, it resolves few spectra
 
 
 class Problem(NamedTuple):
@@ -23,11 +25,16 @@ class Problem(NamedTuple):
     tuning: Tuning
     is_share: bool = False
     """If so, k is only Lanczos' guess, and the other solvers find every variance."""
+    has_int16: bool = False
+    """Whether the covariance matrix is likely to be made in 16 bits."""
 
     @classmethod
     def of(cls, source: Source, request: Request, k: int | None) -> Problem:
         single, tuning = request.accuracy.allows_float32, tuning_of(source.place)
-        return cls(source.rows, source.width, source.stored, source.sparse, single, k, tuning, request.is_share)
+        rows, width, sparse = source.rows, source.width, source.sparse
+        is_suited = single and source.in_memory and not sparse and 4 * (k or width) <= width
+        has_int16 = is_suited and (rough_rounding(source.place, rows or 0, width) or 1) < _USUAL_INT16_ROUNDING
+        return cls(rows, width, source.stored, sparse, single, k, tuning, request.is_share, has_int16)
 
     def multiply_seconds(self, multiply_adds: float, single: bool) -> float:
         return multiply_adds / self.tuning.multiply_adds / (self.tuning.float32_gain if single else 1)
@@ -82,8 +89,8 @@ def _products(count: int, size: int, problem: Problem, single: bool) -> float:
 def covariance(problem: Problem) -> Cost:
     n, d = problem[:2]
     solve = _eigh(d, problem)
-    seconds = _products(n, d, problem, problem.single and not problem.sparse) + 8 * d**2 / problem.tuning.values_read
-    return Cost(seconds + solve.seconds, solve.memory)
+    seconds = _products(n, d, problem, problem.single and not problem.sparse) / (1 + problem.has_int16)
+    return Cost(seconds + 8 * d**2 / problem.tuning.values_read + solve.seconds, solve.memory)
 
 
 def gram(problem: Problem) -> Cost:

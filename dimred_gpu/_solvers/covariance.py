@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._backend import beside, namespace
+from .._backend import HOST, beside, namespace, place_of
 from .._data.source import Source
 from .._summaries.measuring import checked_scatter_of, scatter_of
-from .._summaries.moments import Factor, Moments, Summary
+from .._summaries.moments import Factor, Summary
 from . import full
 from .centred import Centred
 from .eigen import all_eigenpairs, leading_eigenpairs
+from .foresight import FLOAT32_ROUNDING, MARGIN, foreseen_scatter_of
 from .request import Attempt, Columns, Precision, Request, Spectrum, along
 from .result import is_resolved
 
@@ -22,20 +23,30 @@ def precisions(source: Source, request: Request) -> list[Precision]:
     if not request.accuracy.allows_float32 or source.sparse:
         return ["float64"]
     if source.in_memory:
-        repays = source.rows * source.width**2 >= _FLOAT32_WORK
-    else:
-        repays = source.width >= _FLOAT32_STREAM_WIDTH and request.k is not None
-    return ["float32", "float64"] if repays else ["float64"]
+        return ["int16", "float32", "float64"] if source.rows * source.width**2 >= _FLOAT32_WORK else ["float64"]
+    return ["float32", "float64"] if source.width >= _FLOAT32_STREAM_WIDTH and request.k else ["float64"]
 
 
 def solve(source: Source, request: Request, attempt: Attempt) -> Spectrum:
     if attempt.precision == "float64":
         return of_summary(source.reduce(scatter_of), request, source)
-    # Reading files again is dear, so each of their blocks falls back on float64 while it is at hand.
-    moments = source.reduce(scatter_of, True) if source.in_memory else source.reduce(checked_scatter_of, request.k)
+    if attempt.precision == "int16":
+        moments = source.reduce(foreseen_scatter_of, request)
+    elif source.in_memory:
+        moments = source.reduce(scatter_of, True)
+    else:  # reading files again is dear, so each of their blocks falls back on float64 while it is at hand
+        moments = source.reduce(checked_scatter_of, request.k)
     if moments is None or not moments.is_coarse:
         return of_summary(moments, request, source)
-    return _of_scatter(moments, request)._replace(is_coarse=True)
+    spectrum = _of_scatter(moments, request)._replace(precision="float32")
+    if attempt.precision != "int16" or place_of(moments.noise) != HOST:
+        return spectrum
+    columns = spectrum.columns
+    gain = columns.scaled(moments.noise).sum() / columns.scaled(moments.squares).sum() / FLOAT32_ROUNDING
+    if gain < 1.5:
+        return spectrum
+    float32_would_do = is_resolved(spectrum._replace(errors=spectrum.errors / gain), request)
+    return spectrum._replace(errors=MARGIN * spectrum.errors, precision="int16" if float32_would_do else "float32")
 
 
 def of_summary(summary: Summary, request: Request, source: Source | None) -> Spectrum:
@@ -59,9 +70,13 @@ def _of_scatter(summary: Summary, request: Request) -> Spectrum:
     matrix = moments.scatter if columns.scale is None else moments.scatter / columns.scale[:, None] / columns.scale
     pairs = leading_eigenpairs(matrix, request, lambda values: columns.count_wanted(values / divisor, request))
     variances, from_eigh = pairs.values / divisor, pairs.errors / divisor
-    from_sums = _errors_from_sums(
-        along(pairs.vectors, columns.scaled(moments.noise) / divisor), variances, moments, columns, request
-    )
+    noise = columns.scaled(moments.noise) / divisor
+    from_sums = along(pairs.vectors, noise)
+    if request.accuracy.allows_float32 and columns.total > 0:
+        in_all = float(namespace(noise).sum(noise))
+        from_sums = request.accuracy.errors_from_sums(
+            from_sums, variances, in_all / noise.shape[0], in_all / columns.total
+        )
     if columns.scale is None and variances[-1] < 1e-6 * variances[0]:
         wanted = min(columns.count_wanted(variances, request), columns.rank)
         if (from_eigh > np.maximum(request.accuracy.allowance(variances), 100 * from_sums))[:wanted].any():
@@ -69,17 +84,6 @@ def _of_scatter(summary: Summary, request: Request) -> Spectrum:
             return full.of_summary(summary, request)._replace(solver="covariance_eigh")
     errors, tail = np.hypot(from_sums, from_eigh), pairs.tail.times(1 / divisor)
     return Spectrum("covariance_eigh", columns, variances, errors, pairs.vectors, summary, tail=tail)
-
-
-def _errors_from_sums(
-    own: np.ndarray, variances: np.ndarray, moments: Moments, columns: Columns, request: Request
-) -> np.ndarray:
-    """A component's own columns bound its variance's error, but the rounding of every column adds to its residual."""
-    if not request.accuracy.allows_float32 or columns.total == 0:
-        return own
-    noise = float(namespace(moments.noise).sum(columns.scaled(moments.noise))) / (columns.centre.weight - 1)
-    residuals = (noise / moments.noise.shape[0]) ** 0.5 * np.sqrt(np.maximum(own, noise / columns.total * variances))
-    return np.maximum(own, residuals - 9 * request.accuracy.atol * variances[0])  # a residual may be that much more
 
 
 def _refined(spectrum: Spectrum, summary: Summary, source: Source, request: Request) -> Spectrum:

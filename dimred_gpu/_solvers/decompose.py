@@ -16,6 +16,8 @@ from .request import Accuracy, Attempt, Request, Spectrum
 from .result import Decomposition, finish, is_resolved
 from .routes import SOLVERS, Solver, first_count, require_covariance, routes_for
 
+_ABOVE = {"int16": ("float32", "float64"), "float32": ("float64",), "float64": ()}
+
 
 def decompose(source: Source, request: Request) -> Decomposition:
     """The source must be held unless `takes_one_pass` says that it need not be."""
@@ -71,9 +73,10 @@ def _at_least_precision(
     solver: Solver, source: Source, request: Request, k: int | None, seconds: float
 ) -> Spectrum | None:
     """The spectrum at the lowest precision that resolves it, or else at the highest."""
-    for precision in solver.precisions(source, request):
-        spectrum = solver.solve(source, request, Attempt(k, precision, seconds))
-        if spectrum is None or not spectrum.is_coarse or is_resolved(spectrum, request):
+    waiting = solver.precisions(source, request)
+    while (spectrum := solver.solve(source, request, Attempt(k, waiting[0], seconds))) is not None:
+        waiting = [precision for precision in waiting[1:] if precision in _ABOVE[spectrum.precision]]
+        if not waiting or is_resolved(spectrum, request):
             break
     return spectrum
 

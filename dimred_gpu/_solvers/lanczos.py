@@ -48,7 +48,7 @@ def solve(source: Source, request: Request, attempt: Attempt) -> Spectrum | None
     values, errors = found.values, np.full(k, rounding * found.values[0])
     components = data.components_from_rows(values, errors, found.vectors, request.seed) if by_rows else found.vectors.T
     variances, errors, tail = values * data.unit, errors * data.unit, found.tail.times(data.unit)
-    return Spectrum("lanczos", columns, variances, errors, components, is_coarse=single, tail=tail)
+    return Spectrum("lanczos", columns, variances, errors, components, None, "float32" if single else "float64", tail)
 
 
 def _is_in_float32_range(columns: Columns) -> bool:

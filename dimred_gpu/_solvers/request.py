@@ -40,6 +40,14 @@ class Accuracy(NamedTuple):
         """The length that C v - λ v may have."""
         return self.rtol * variances + 10 * self.atol * variances[0]
 
+    def errors_from_sums(self, own: np.ndarray, variances: np.ndarray, mean: float, relative: float) -> np.ndarray:
+        """A component's own columns bound its variance's error, but the rounding of every column adds to its residual.
+
+        `mean` is the rounding in the variance of an average column, and `relative` is that over the variance.
+        """
+        residuals = mean**0.5 * np.sqrt(np.maximum(own, relative * variances))
+        return np.maximum(own, residuals - 9 * self.atol * variances[0])  # a residual may be that much more
+
 
 class Request(NamedTuple):
     n_components: int | float | str | None
@@ -178,8 +186,8 @@ class Spectrum(NamedTuple):
     """As rows. There may be fewer of them than variances."""
     summary: Summary | None = None
     """What later batches can be merged with, if the solver built it."""
-    is_coarse: bool = False
-    """Whether it was worked out in less than float64, so that another attempt could do better."""
+    precision: Precision = "float64"
+    """Another attempt can only do better above this."""
     tail: Tail = Tail()
 
 

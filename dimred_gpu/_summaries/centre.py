@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from .. import _backend as backend
 from .._backend import Array, DType, Matrix, Sparse, beside, namespace
-from .._errors import DataError
-
-_SAMPLE = 64
-# Jittered, so that rows which repeat with some period are not all caught in one phase.
-_QUANTILES = (np.arange(_SAMPLE) + np.arange(1, _SAMPLE + 1) * 0.618034 % 1) / _SAMPLE
 
 # How far, in squared deviations, a mean may be from zero and still be subtracted after the products.
 _SPARSE_REACH = 16.0
@@ -55,8 +51,6 @@ class Centre(NamedTuple):
 
     def combine(self, other: Centre) -> tuple[Centre, Array]:
         """The centre of both, and the vector whose outer product their scatter gains (Chan et al.)."""
-        if self.shift.shape != other.shift.shape:
-            raise DataError("The batches differ in their number of columns or targets. Give them all the same.")
         weight = self.weight + other.weight
         more, less = (self, other) if self.weight >= other.weight else (other, self)
         gap = (less.shift - more.shift) + (less.offset - more.offset)
@@ -81,15 +75,21 @@ def size_of(X: Matrix, weights: Array | None) -> tuple[int, float]:
     return int(xp.count_nonzero(weights)), float(xp.sum(weights))
 
 
-def sample_rows(X: Matrix, weights: Array | None) -> Matrix:
-    """Up to 64 rows from all through X, drawn in proportion to their weights."""
+@lru_cache(maxsize=16)
+def _quantiles(count: int) -> np.ndarray:
+    """Jittered, so that rows which repeat with some period are not all caught in one phase."""
+    return (np.arange(count) + np.arange(1, count + 1) * 0.618034 % 1) / count
+
+
+def sample_rows(X: Matrix, weights: Array | None, count: int = 64) -> Matrix:
+    """Up to so many rows from all through X, drawn in proportion to their weights."""
     if weights is None:
-        if X.shape[0] <= _SAMPLE:
+        if X.shape[0] <= count:
             return X
-        return backend.take_rows(X, beside((_QUANTILES * X.shape[0]).astype(np.int64), X))
+        return backend.take_rows(X, beside((_quantiles(count) * X.shape[0]).astype(np.int64), X))
     xp = namespace(weights)
     running = xp.cumulative_sum(weights)
-    return backend.take_rows(X, xp.searchsorted(running, beside(_QUANTILES, X) * running[-1], side="right"))
+    return backend.take_rows(X, xp.searchsorted(running, beside(_quantiles(count), X) * running[-1], side="right"))
 
 
 def guess_shift(sample: Matrix, dtype: DType) -> Array | None:

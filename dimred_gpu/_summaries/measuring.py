@@ -80,6 +80,11 @@ def scatter_of(block: Block, single: bool = False) -> Moments | None:
     return _moments(block, backend.gram, single)
 
 
+def rough_scatter_of(block: Block) -> Moments | None:
+    """As `scatter_of` in float32, but in 16 bits where that is faster."""
+    return _moments(block, backend.rough_gram, single=True)
+
+
 @reads_in_place
 def spread_of(block: Block, single: bool = False) -> Moments | None:
     """As `scatter_of`, with only the diagonal."""
