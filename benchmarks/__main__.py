@@ -17,7 +17,7 @@ import joblib
 from . import report
 from .harness import Call, Row, Timer
 
-CPU_SUITES = ["pca", "selection", "text", "searches", "memory", "first_call", "command", "embeddings", "cluster"]
+CPU_SUITES = ["pca", "pls", "selection", "text", "searches", "memory", "first_call", "command", "embeddings", "cluster"]
 
 
 def _groups(cases: Iterable[tuple[str, Call]]) -> dict[str, list[tuple[str, Call]]]:
