@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from oracles import assert_promise, correlated
 
-from dimred_gpu import PCA, _backend
+from dimred_gpu import PCA, _backend, io
 from dimred_gpu._solvers import foresight
 
 ROWS, WIDTH = 24_000, 256
@@ -20,7 +20,7 @@ def passes(monkeypatch):
         function = getattr(_backend, name)
 
         def recording(X, shift, weights, dtype):
-            made.extend([16 if name == "rough_gram" else 8 * np.dtype(dtype).itemsize] * (X.shape == (ROWS, WIDTH)))
+            made.extend([16 if name == "rough_gram" else 8 * np.dtype(dtype).itemsize] * (X.shape[1] == WIDTH))
             return function(X, shift, weights, dtype)
 
         monkeypatch.setattr(_backend, name, recording)
@@ -59,3 +59,11 @@ def test_fits_in_16_bits_merge(passes):
     X = correlated(2 * ROWS, WIDTH, dtype=np.float32)
     assert_promise(PCA(64).fit(X[:ROWS]).merge(PCA(64).fit(X[ROWS:])), X)
     assert passes == [16, 16]
+
+
+@pytest.mark.parametrize(("decay", "bits"), [(2, 32), (6, 64)])
+def test_a_file_is_read_again_only_if_it_must_be(passes, tmp_path, decay, bits):
+    X = correlated(ROWS, WIDTH, decay=decay, dtype=np.float32)
+    np.save(tmp_path / "rows.npy", X)
+    assert_promise(PCA(64).fit(io.read(tmp_path / "rows.npy")), X)
+    assert max(passes) == bits

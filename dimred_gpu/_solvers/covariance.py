@@ -6,7 +6,7 @@ import numpy as np
 
 from .._backend import HOST, beside, namespace, place_of
 from .._data.source import Source
-from .._summaries.measuring import checked_scatter_of, scatter_of
+from .._summaries.measuring import scatter_of
 from .._summaries.moments import Factor, Summary
 from . import full
 from .centred import Centred
@@ -23,23 +23,21 @@ def precisions(source: Source, request: Request) -> list[Precision]:
     if not request.accuracy.allows_float32 or source.sparse:
         return ["float64"]
     if source.in_memory:
-        return ["int16", "float32", "float64"] if source.rows * source.width**2 >= _FLOAT32_WORK else ["float64"]
-    return ["float32", "float64"] if source.width >= _FLOAT32_STREAM_WIDTH and request.k else ["float64"]
+        repays = source.rows * source.width**2 >= _FLOAT32_WORK
+    else:  # reading files again is dear, and the smallest variances often need float64
+        repays = source.width >= _FLOAT32_STREAM_WIDTH and (request.k is not None or request.is_share)
+    return ["int16", "float32", "float64"] if repays else ["float64"]
 
 
 def solve(source: Source, request: Request, attempt: Attempt) -> Spectrum:
     if attempt.precision == "float64":
         return of_summary(source.reduce(scatter_of), request, source)
-    if attempt.precision == "int16":
-        moments = source.reduce(foreseen_scatter_of, request)
-    elif source.in_memory:
-        moments = source.reduce(scatter_of, True)
-    else:  # reading files again is dear, so each of their blocks falls back on float64 while it is at hand
-        moments = source.reduce(checked_scatter_of, request.k)
+    is_first = attempt.precision == "int16"
+    moments = source.reduce(foreseen_scatter_of, request) if is_first else source.reduce(scatter_of, True)
     if moments is None or not moments.is_coarse:
         return of_summary(moments, request, source)
     spectrum = _of_scatter(moments, request)._replace(precision="float32")
-    if attempt.precision != "int16" or place_of(moments.noise) != HOST:
+    if not is_first or place_of(moments.noise) != HOST:
         return spectrum
     columns = spectrum.columns
     gain = columns.scaled(moments.noise).sum() / columns.scaled(moments.squares).sum() / FLOAT32_ROUNDING

@@ -143,17 +143,13 @@ def _resolves(moments: Moments, width: int, k: int) -> bool:
     return _is_above(moments, longest, _FLOAT64_DIGITS * squares[longest])
 
 
-@reads_in_place
-def checked_scatter_of(block: Block, k: int) -> Moments | None:
+def _checked_scatter_of(block: Block, k: int) -> Moments | None:
     """The scatter matrix in float32 where that resolves the block's k largest variances, and otherwise in float64."""
     moments = scatter_of(block, single=True)
     if moments is None or not moments.is_coarse or _resolves(moments, block.X.shape[1], k):
         return moments
-    if not backend.tuning_of(backend.place_of(block.X)).has_fast_float64:
-        moments = _decorrelated_scatter_of(block, moments)
-        if moments is not None and _resolves(moments, block.X.shape[1], k):
-            return moments
-    return scatter_of(block)
+    moments = _decorrelated_scatter_of(block, moments)
+    return moments if moments is not None and _resolves(moments, block.X.shape[1], k) else scatter_of(block)
 
 
 def _decorrelated_scatter_of(block: Block, rough: Moments) -> Moments | None:
@@ -182,7 +178,7 @@ def _scatter_for_one_look(block: Block, k: int) -> Moments | None:
     values = backend.values_of(block.X)
     is_single = backend.portable.is_floating(values) and values.dtype != namespace(values).float64
     if is_single and not backend.tuning_of(backend.place_of(values)).has_fast_float64:
-        return checked_scatter_of(block, k)
+        return _checked_scatter_of(block, k)
     return scatter_of(block)
 
 
