@@ -29,7 +29,7 @@ def remedies(path, **options):
     return named(caught.value.args)
 
 
-@pytest.mark.parametrize(("encoding", "where"), [("cp1252", "row 2"), ("utf-16-le", "line 1")])
+@pytest.mark.parametrize(("encoding", "where"), [("cp1252", "line 2"), ("utf-16-le", "line 1")])
 def test_an_encoding_is_named_and_never_guessed(tmp_path, encoding, where):
     path = write(tmp_path / "t.csv", "a,y\n1,°C\n2,été\n".encode(encoding))
     with pytest.raises(DataError, match=rf"t\.csv, {where}: this is not"):
@@ -40,7 +40,7 @@ def test_an_encoding_is_named_and_never_guessed(tmp_path, encoding, where):
 
 def test_damage_in_utf16_is_reported_with_its_line(tmp_path):
     path = write(tmp_path / "t.csv", "a,y\n1,x\n2,\ud800z\n".encode("utf-16", "surrogatepass"))
-    with pytest.raises(DataError, match="row 3: this is not utf-16"):
+    with pytest.raises(DataError, match="line 3: this is not utf-16"):
         read(path, label="y")
 
 

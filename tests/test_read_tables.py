@@ -101,14 +101,14 @@ def test_one_notice_names_the_columns_left_out(tmp_path, header):
         ('a,t\n1,"cut sho', {"text": "t"}, "row 2: a quote opens"),
         ('a,t\n1,"stray\n2,x\n3,"y"\n', {"text": "t"}, "row 2: a quote opens"),
         ("a;b\n1,234;2\n", {}, "decimals or thousands"),
-        ('a,b\n"1,234.5",2\n"2,234.5",3\n', {}, "row 2, column 'a'.*groups digits"),
+        ('a,b\n"1,234.5",2\n"2,234.5",3\n', {}, "row 2, column 'a'.*groups of digits"),
         ("900,902,904\n.1,.5,.2\n", {}, "header=True or header=False"),
         ("n,a\nx,1\ny,2\nTotal,3\n", {"columns": "a"}, "row 4: this looks like a row of totals"),
         ("a,b\nx,y\n", {}, "no column of numbers"),
         ("a,b\n", {}, "No rows"),
         ("", {}, "No rows"),
         (gzip.compress(CLEAN.encode())[:-9], {}, "truncated"),
-        (b"a,t\n1,x\n2,\xe9\n", {"encoding": "utf-8"}, "row 3: this is not utf-8"),
+        (b"a,t\n1,x\n2,\xe9\n", {"encoding": "utf-8"}, "line 3: this is not utf-8"),
     ],
 )
 def test_bad_tables(tmp_path, content, options, message):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -99,6 +100,20 @@ def parse(cells: Column, notation: Notation = PLAIN, *, flags: bool = False) -> 
     return notation.without_marks(floats.to_numpy(zero_copy_only=False)), bad
 
 
+def written_vectors(cells: Column, locate: Locate) -> Column:
+    """Texts such as "[0.5, 1.5]" or "[0.5 1.5]", as pandas saves a column of lists or arrays, as lists."""
+    texts = pc.ascii_trim(pc.replace_substring(as_text(cells), ",", " "), "[] \t\r\n")
+    absent = pc.is_in(pc.ascii_lower(texts), pa.array(MISSING_NUMBERS))
+    lists = pc.ascii_split_whitespace(pc.if_else(absent, None, texts))
+    try:
+        return lists.cast(pa.list_(pa.float64()))
+    except pa.ArrowInvalid:
+        entries = pc.list_flatten(lists)
+        first = int(mask(pc.invert(pc.match_substring_regex(entries, NUMBER))).argmax())
+        where = locate(pc.list_parent_indices(lists)[first].as_py())
+        raise DataError(f"{where}: {entries[first].as_py()!r:.60} in the vector is not a number.") from None
+
+
 def looks_like_number(cells: Column) -> np.ndarray:
     return mask(pc.match_substring_regex(as_text(cells), _DRESSED_NUMBER))
 
@@ -111,15 +126,20 @@ def check_numbers(
         return
     first = int(bad[np.argmin(bad % (len(cells) // width))])
     cell = as_text(cells.slice(first, 1))[0].as_py().strip()
-    if np.isinf(values[first]):
-        problem: Message = "a finite number."
-    elif looks_like_number(pa.array([cell]))[0] and (marks := [mark for mark in cell if mark in ".,"]):
-        decimals = (" If ", repr(marks[0]), " marks decimals in all cells, pass ", Option("decimal", marks[0]), ".")
-        problem = ("a number.", decimals if len(marks) == 1 else "", " If a mark groups digits, remove it.")
-    else:
-        problem = ("a number.", advice)
     missing = (" If it marks a missing value, pass ", Option("na_values", cell), ".") if len(cell) <= 20 else ""
-    raise DataError(f"{locate(first)}: {cell!r:.60} is not ", problem, missing)
+    if np.isinf(values[first]):
+        problem: Message = ("a finite number.", missing)
+    elif looks_like_number(pa.array([cell]))[0]:
+        simple = re.fullmatch(r"[-+]?[0-9]+([.,])[0-9]+", cell)
+        decimals = simple and (
+            f" If {simple[1]!r} marks decimals in all cells, pass ",
+            Option("decimal", simple[1]),
+            ".",
+        )
+        problem = ("a number.", decimals or "", " Save numbers plainly, with no brackets or groups of digits.")
+    else:
+        problem = ("a number.", advice, missing)
+    raise DataError(f"{locate(first)}: {cell!r:.60} is not ", problem)
 
 
 def missing_cell(where: str) -> DataError:

@@ -49,12 +49,9 @@ def _encoding(head: bytes, file: File, asked: str | None) -> str:
 
 
 def _not_in(encoding: str) -> Message:
-    advice = ("A file from Excel on Windows often needs ", Option("encoding", "cp1252"), ".")
-    return f"this is not {encoding} text. ", (
-        "Pass another ",
-        Option("encoding"),
-        ".",
-    ) if encoding == "cp1252" else advice
+    excel = ("A file from Excel on Windows often needs ", Option("encoding", "cp1252"), ".")
+    other = ("Pass another ", Option("encoding"), ".")
+    return f"this is not {encoding} text. ", other if encoding == "cp1252" else excel
 
 
 class Converted:
@@ -77,7 +74,7 @@ class Chunk(NamedTuple):
     lines_before: int
     """Counted from the start of the span."""
 
-    def locate(self, offset: int = 0) -> str:
+    def locate(self, offset: int = 0, unit: str = "row") -> str:
         """The file and line of a byte. Earlier parts are read to count lines, so this is for errors."""
         line = self.lines_before + self.data.count(b"\n", 0, offset)
         if self.span.converted:  # a row of a sheet may take several lines
@@ -86,7 +83,7 @@ class Chunk(NamedTuple):
         with self.span.file.open() as stream:
             while (left := self.span.start - stream.tell()) and (block := stream.read(min(left, 1 << 22))):
                 line += block.count(b"\n")
-        return f"{self.span.file}, row {line + 1}"
+        return f"{self.span.file}, {unit} {line + 1}"
 
     def records(self) -> Iterator[tuple[int, bytes]]:
         """Each record with its offset, slowly."""
@@ -134,7 +131,7 @@ class Span:
                     yield Chunk(self._as_utf8(data), self, lines)
                     lines += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # frees the GIL
             except _BadRecord as error:
-                where = Chunk(error.before, self, lines).locate(len(error.before))
+                where = Chunk(error.before, self, lines).locate(len(error.before), error.unit)
                 raise DataError(f"{where}: ", *error.args) from None
 
     def head(self) -> tuple[Chunk, bool]:
@@ -205,7 +202,7 @@ class Span:
         try:
             text = data.decode(encoding)
         except UnicodeDecodeError as error:
-            raise _BadRecord(_not_in(self.encoding), data[: error.start]) from None
+            raise _BadRecord(_not_in(self.encoding), data[: error.start], "line") from None
         return data if encoding == "utf-8" else text.encode()
 
 
@@ -220,9 +217,9 @@ def first_bad_line(chunk: Chunk, parses: Callable[[bytes], bool]) -> tuple[int, 
 
 
 class _BadRecord(Exception):
-    def __init__(self, problem: Message, before: bytes) -> None:
+    def __init__(self, problem: Message, before: bytes, unit: str = "row") -> None:
         super().__init__(problem)
-        self.before = before
+        self.before, self.unit = before, unit
 
 
 class _Recoder(io.RawIOBase):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -12,16 +13,29 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._data import vectors
+from ..._errors import DataError
 from .. import _limits
-from .._cells import Column, Notation, as_text, is_number, is_text, looks_like_number, parse, stacked_by_type, unpacked
+from .._cells import (
+    Column,
+    Notation,
+    as_text,
+    is_number,
+    is_text,
+    looks_like_number,
+    parse,
+    stacked_by_type,
+    unpacked,
+    written_vectors,
+)
 from .model import TableFile
 
 _UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")
-_COUNTED = "sample|serial|row|line|record|case|obs|run|item|patient|subject|participant|user|customer|order|account|doc"
+_OBSERVED = "sample|serial|row|record|case|obs|patient|subject|participant|respondent|user|customer"
 _IDENTIFIER = re.compile(
-    rf"ids? .*|(.* )?(ids?|uid|uuid|guid|identifier|key|idx)|index|level 0|obs|rows?|row ?names?|no|nr|"
-    rf"(.* )?({_COUNTED}) ?(id|no|nr|num|number|code|index)"
+    rf"ids? .*|(.* )?(ids?|uid|uuid|guid|identifier|key|idx)|index|level 0|rows|row ?names?|no|nr|#|({_OBSERVED})|"
+    rf"(.* )?({_OBSERVED}|line|run|item|order|account|doc) ?(id|no|nr|num|number|code|index|#)"
 )
+_VECTOR = r"^\s*(\[[-+.,\deE\s]*\d[-+.,\deE\s]*\]\s*)?$"
 _FEWEST_STEPS = 4  # 1, 2, 3 may as well be measurements
 
 NOT_NUMBERS, IDENTIFIERS, UNNAMED, EMPTY = "not numbers", "identifiers", "unnamed", "empty"
@@ -39,6 +53,8 @@ class Evidence:
     width: int = 0
     """Of its vectors."""
     is_ragged: bool = False
+    is_written: bool = False
+    """Whether its vectors are texts, such as "[0.5, 1.5]"."""
     is_index: bool = False
     named_only: bool = False
     folder_values: set[str | None] = field(default_factory=set)
@@ -47,7 +63,8 @@ class Evidence:
     never_repeats: bool = True
     is_whole: bool = True
     rises_by_one: bool = True
-    starts_low: bool = False
+    starts_as_counter: bool = False
+    """At 0 or 1, or at 1000 or more but not at a year."""
 
     @property
     def is_text(self) -> bool:
@@ -61,8 +78,8 @@ class Evidence:
     def is_identifier(self, name: str) -> bool:
         if self.is_index or not (self.steps and self.never_repeats and self.is_whole):
             return self.is_index
-        words = " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).lower()
-        tells_rows_apart = self.is_text or (self.rises_by_one and self.starts_low)
+        words = " ".join(re.findall(r"[^\W_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+        tells_rows_apart = self.is_text or (self.rises_by_one and self.starts_as_counter)
         return _IDENTIFIER.fullmatch(words) is not None or (tells_rows_apart and self.steps >= _FEWEST_STEPS)
 
     def why_left_out(self, name: str) -> str | None:
@@ -83,7 +100,13 @@ class Evidence:
 
     def add_strings(self, cells: Column) -> None:
         first = as_text(cells.slice(0, _limits.SAMPLE_ROWS))
-        self.has_strings |= not pc.all(pc.match_substring_regex(first, r"(?s)^(\{.*\}|\[.*\])$")).as_py()  # not JSON
+        if pc.all(pc.match_substring_regex(first, _VECTOR)).as_py():
+            with suppress(DataError):
+                self.add_vectors(written_vectors(first, str))
+                self.is_written = True
+        self.has_strings |= (
+            not self.width and not pc.all(pc.match_substring_regex(first, r"(?s)^(\{.*\}|\[.*\])$")).as_py()
+        )  # not JSON
         self.steps += len(first) - 1
         self.never_repeats &= pc.count_distinct(first).as_py() == len(first)
 
@@ -124,8 +147,9 @@ def _count_cells(columns: list[Evidence], cells: pa.Array, notation: Notation) -
     first = values.reshape(len(columns), -1)[:, : _limits.SAMPLE_ROWS].astype(float, copy=False)
     with np.errstate(invalid="ignore"):
         whole, rising = (first == np.floor(first)) | np.isnan(first), np.diff(first) == 1
-        facts = whole.all(axis=1), rising.all(axis=1), np.diff(np.sort(first)).all(axis=1), np.isin(first[:, 0], (0, 1))
-    for at, (is_whole, rises, differs, is_low) in enumerate(np.transpose(facts).tolist()):
+        starts = np.isin(start := first[:, 0], (0, 1)) | ((start >= 1000) & ((start < 1500) | (start > 2200)))
+        facts = whole.all(axis=1), rising.all(axis=1), np.diff(np.sort(first)).all(axis=1), starts
+    for at, (is_whole, rises, differs, starts) in enumerate(np.transpose(facts).tolist()):
         evidence = columns[at]
         evidence.numbers += numbers[at]
         evidence.others += others[at]
@@ -136,7 +160,7 @@ def _count_cells(columns: list[Evidence], cells: pa.Array, notation: Notation) -
             evidence.is_whole &= is_whole
             evidence.rises_by_one &= rises
             evidence.never_repeats &= differs
-            evidence.starts_low |= is_low
+            evidence.starts_as_counter |= starts
 
 
 def fits_float32(columns: Iterable[Evidence]) -> bool:

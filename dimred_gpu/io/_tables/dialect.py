@@ -23,7 +23,8 @@ from . import headers
 from .delimited import DelimitedSection
 from .footers import Footer
 from .model import TableFile, no_rows
-from .records import Record, cells_of
+from .records import Record, cells_of, is_number
+from .totals import first_total
 from .transposed import transposed_text
 
 FOR_GRIDS = (*FOR_TABLES, "decimal", "skip", "header", "header_rows", "footer", "transpose")
@@ -63,13 +64,7 @@ def _open(span: Span, sep: str, options: Options) -> TableFile:
     notices: list[Message] = [f"Skipped the lines above row {lines[top].start + 1} of {file} as a title."] * bool(top)
     rows, lines = rows[top:], lines[top:]
     _limits.check(file, len(rows[0]), _limits.TABLE_COLUMNS, "columns")
-    if (
-        {len(row) for row in rows[1:] if len(row) > 1} == {len(rows[0]) + 1}
-        and len(rows[0]) > 1
-        and headers.is_wordy(rows[0])
-    ):
-        # R leaves the corner cell out, and some programs end each row with a separator.
-        rows[0].insert(0 if any(row[-1] for row in rows[1:]) else len(rows[0]), "")
+    headers.fit_names_to_rows(rows)
 
     if options.transpose:
         body = DelimitedSection(replace(span, skip_lines=lines[0].stop), sep, tuple(numbered(len(rows[0]))), Footer())
@@ -93,15 +88,31 @@ def _open(span: Span, sep: str, options: Options) -> TableFile:
     sample = section.strings(chunk)
     if complete and not len(sample):
         return no_rows(file)
+    if options.text is None:
+        _check_first_rows(file, rows[: n_header + len(sample)], lines, n_header, options)
 
-    decimal = options.decimal or _decimal(file, sample, options)
+    decimal = options.decimal or _decimal(file, sample, sep, options)
     flags = frozenset(name for row in rows for name, cell in zip(names, row, strict=False) if cell.lower() in FLAGS)
     section = replace(section, notation=Notation(decimal, options.na_values), flags=flags)
-    advice: Message = ""
-    if header and not options.header_rows and (count := headers.count_descriptions(rows)):
-        advice = (" If the header goes on under the names, pass ", Option("header_rows", count + 1), ".")
+    advice = headers.advice_on(rows, lines) if header and not options.header_rows else ""
     sections = [replace(section, span=part) for part in span.split()]
     return TableFile(file, sample, sections, complete, decimal=decimal, notices=notices, advice=advice)
+
+
+def _check_first_rows(file: File, rows: list[Record], lines: list[range], n_header: int, options: Options) -> None:
+    """Refuse rows of numbers that are no observations. Those at the end are the footer's concern."""
+    total = first_total(rows[n_header:], len(rows) < _ROWS)
+    if n_header and not options.header_rows and (total == 0 or headers.second_row_is_names(rows)):
+        raise DataError(
+            f"{file}, row {lines[1].start + 1}: this looks like {'totals' if total == 0 else 'more of the header'}. ",
+            ("Leave it out with ", Option("header_rows", 2), ", or read it as an observation with "),
+            (Option("header_rows", 1), "."),
+        )
+    if total and options.footer != 0:
+        raise DataError(
+            f"{file}, row {lines[n_header + total].start + 1}: this looks like a subtotal. Remove such rows, or read ",
+            ("them as observations with ", Option("footer", 0), "."),
+        )
 
 
 def _separator(head: bytes) -> str:
@@ -116,7 +127,10 @@ def _separator(head: bytes) -> str:
     # Tab-separated text may hold quotes that quote nothing.
     shares = {sep: max(share(sep, bare), share(sep, sample) if sep == "\t" else 0) for sep in _SEPARATORS}
     best = max(shares, key=shares.__getitem__)
-    if shares[best] < 0.5 and re.search(rb"(?m)^ *[-+.\deE]+( +[-+.\deE]+)+\s*\Z", sample):
+    words = bare.rstrip().rpartition(b"\n")[2].decode(errors="replace").split(" ")
+    numbers = [word for word in words if is_number(word) and not word.endswith(",")]
+    n_words, commas = sum(map(bool, words)), sum("," in number for number in numbers)
+    if (shares[best] < 0.5 and 2 * len(numbers) > n_words > 1) or (len(numbers) == n_words and commas > 1):
         return " "
     return best if shares[best] >= 0.25 else ","
 
@@ -151,7 +165,7 @@ def _line_at(span: Span, line: int) -> bytes:
     return chunk.data.rstrip(b"\r\n")
 
 
-def _decimal(file: File, sample: pa.Table, options: Options) -> str:
+def _decimal(file: File, sample: pa.Table, sep: str, options: Options) -> str:
     """Found from the columns that are read as numbers, so that no other can fail the file."""
     columns = Columns(sample.column_names, file)
 
@@ -166,9 +180,13 @@ def _decimal(file: File, sample: pa.Table, options: Options) -> str:
         return cells.filter(pc.match_substring_regex(cells, rf"^\s*[-+−]?{pattern}\s*$"))
 
     commas = like(r"\d*,\d+([eE][-+]?\d+)?", cells.filter(pc.match_substring(cells, ",")))
-    if not len(commas) or len(commas) <= len(like(r"\d*\.\d+([eE][-+]?\d+)?", cells)):
+    if not (len(commas) or sep == ";"):
         return "."
-    if len(like(r"[1-9]\d{0,2},\d{3}", commas)) == len(commas):
-        choice = ("Pass ", Option("decimal", ","), " for decimals; otherwise save the numbers without grouping.")
-        raise DataError(f"{file}: the comma in {commas[0].as_py()!r} may mark decimals or thousands. ", choice)
-    return ","
+    points = like(r"\d*\.\d+([eE][-+]?\d+)?", cells)
+    mark, marked = (",", commas) if len(commas) > len(points) else (".", points)
+    # Semicolons come from countries that write 1.200 for 1200. Fixed decimals would leave no whole number.
+    may_group = mark == "," or (sep == ";" and len(points) > 1 and len(like(r"\d+", cells)))
+    if may_group and len(like(rf"[1-9]\d{{0,2}}[{mark}]\d{{3}}", marked)) == len(marked):
+        choice = ("Pass ", Option("decimal", mark), " for decimals; otherwise save the numbers without grouping.")
+        raise DataError(f"{file}: the {mark!r} in {marked[0].as_py()!r} may mark decimals or thousands. ", choice)
+    return mark

@@ -40,7 +40,10 @@ def choose_inputs(census: Census, columns: Columns, uses: ColumnUses, options: O
 
 
 def _by_default(census: Census, free: list[str], categorical: set[str], all_text: bool, columns: Columns) -> Choice:
-    vectors = [name for name in free if census[name].width and not census[name].is_ragged]
+    n_numeric = sum(census[name].why_left_out(name) is None for name in free)
+    # A short list in a cell, such as a pair of coordinates, does not displace the table's numbers.
+    vectors = [name for name in free if census[name].width > n_numeric * census[name].is_written]
+    vectors = [name for name in vectors if not census[name].is_ragged]
     if len(vectors) > 1:
         problem = f"{columns.file} has several columns of vectors: {listed(vectors)}. Choose, as with "
         raise ParameterError(problem, Option("columns", vectors[0]), ".")

@@ -1,4 +1,4 @@
-"""Notes and totals under a delimited table."""
+"""Notes under a delimited table."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from ..._errors import DataError, Message, Option
 from .._lines import Chunk
-from .records import Record, cells_of, is_number, is_word, value_of
+from .records import Record, cells_of, is_word
+from .totals import count_last_totals
 
 TAIL_BYTES = 64 << 10
 _MOST_LINES = 100
 _NOTE = re.compile(r"(?i)[#*©†]|[^\W\d][\w ]*:(\s|$)|\(?\d+ (rows?|records?)\b|(sources?|notes?|end of|data from)\b")
-_TOTAL = re.compile(r"(?i)((grand|sub)[ -]?)?(totals?|totale|sum|summe|gesamt|average|mean|合计|合計|итого):?")
 
 
 class _Line(NamedTuple):
@@ -41,10 +41,12 @@ class Footer(NamedTuple):
         data = chunk.data[: lines[count - 1].offset] if count else chunk.data
         if count and chunk.span.quoting and chunk.span.quoting.unclosed(data) >= 0:  # lines of a quoted cell
             return chunk, []
-        if self.refuses_totals and _is_total(lines[count:], len(lines) < _MOST_LINES):
+        rows = [line.cells for line in reversed(lines[count:])]
+        if self.refuses_totals and (totals := count_last_totals(rows, len(lines) < _MOST_LINES)):
             raise DataError(
-                f"{chunk.locate(lines[count].offset)}: this looks like a row of totals. Leave it out with ",
-                (Option("footer", count + 1), ", or read it as an observation with ", Option("footer", count), "."),
+                f"{chunk.locate(lines[count + totals - 1].offset)}: this looks like a row of totals or statistics. ",
+                ("End the table above it with ", Option("footer", count + totals), ", or read it as an observation "),
+                ("with ", Option("footer", count), "."),
             )
         if not count:
             return chunk, []
@@ -81,17 +83,3 @@ def _from_the_end(chunk: Chunk, sep: str) -> Iterator[_Line]:
         stop = start
     if held:
         yield held
-
-
-def _is_total(lines: list[_Line], are_all: bool) -> bool:
-    """Whether the last row is named as totals are or, in a short table, holds the sums of the columns."""
-    if len(lines) < 2:
-        return False
-    last, above = lines[0].cells, [line.cells for line in lines[1:] if len(line.cells) == len(lines[0].cells)]
-    for position, cell in enumerate(last[:2]):
-        if _TOTAL.fullmatch(cell):
-            return all(row[position] != cell for row in above)
-    numeric = [position for position, cell in enumerate(last) if is_number(cell) and value_of(cell)]
-    sums = (sum(value_of(row[position]) for row in above if is_number(row[position])) for position in numeric)
-    agree = (abs(total / value_of(last[position]) - 1) < 1e-9 for position, total in zip(numeric, sums, strict=True))
-    return are_all and len(above) >= 4 and len(numeric) >= 3 and all(agree)

@@ -7,11 +7,14 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
 
-from ..._errors import DataError, Option
+from ..._errors import DataError, Message, Option
 from .._files import File
 from .._names import folded, numbered
 from .._options import Options
 from .records import Record, is_number, is_word, value_of
+
+_YEAR = re.compile(r"(19|20)\d\d")
+_COLUMNS = 200  # enough to tell
 
 
 def asked_columns(options: Options) -> list[str]:
@@ -62,12 +65,40 @@ def has_header(file: File, rows: list[Record], options: Options) -> bool:
     return verdict
 
 
-def count_descriptions(rows: list[Record]) -> int:
-    """Rows of units or questions right under the header: words, where the rest of the table has numbers."""
-    count = len(list(takewhile(is_wordy, rows[1:])))
-    numeric = _numeric_columns(_body([rows[0], *rows[1 + count :]]))
-    described = (row for row in _body(rows[: 1 + count]) if any(is_word(row[position]) for position in numeric))
-    return count if count <= 10 and any(described) else 0
+def fit_names_to_rows(rows: list[Record]) -> None:
+    """Mend a header that has a cell more or fewer than the rows under it."""
+    names, widths = rows[0], {len(row) for row in rows[1:] if len(row) > 1}
+    if len(names) < 2 or not is_wordy(names):
+        return
+    if widths == {len(names) + 1}:  # R leaves the corner cell out, and some programs end each row with a separator
+        names.insert(0 if any(row[-1] for row in rows[1:]) else len(names), "")
+    elif widths == {len(names) - 1} and (names[0] == "#" or not names[-1]):  # NumPy writes its header as a comment
+        names.pop(0 if names[0] == "#" else -1)
+
+
+def second_row_is_names(rows: list[Record]) -> bool:
+    """Whether years or wavelengths stand under the header."""
+    rows = [row[:_COLUMNS] for row in rows[1:]]
+    body = _body(rows) if rows else []
+    numeric = [position for position in _numeric_columns(body) if is_number(rows[0][position])]
+    if len(numeric) < 2 or not all(_is_far(value_of(rows[0][at]), [row[at] for row in body]) for at in numeric):
+        return False
+    return all(_YEAR.fullmatch(rows[0][position]) for position in numeric) or bool(_numbers_are_names(rows))
+
+
+def advice_on(rows: list[Record], lines: list[range]) -> Message:
+    """What may help if there are words under the header, where the rest of the table has numbers."""
+    rows = [row[:_COLUMNS] for row in rows]
+    wordy = [position for position, row in enumerate(rows) if position and is_wordy(row)]
+    if not wordy or len(wordy) > 10:
+        return ""
+    numeric = _numeric_columns(_body([rows[0], *rows[wordy[-1] + 1 :]]))
+    if not any(is_word(row[at]) for row in _body([rows[0], *map(rows.__getitem__, wordy)]) for at in numeric):
+        return ""
+    if wordy[-1] == len(wordy):
+        return " If the header goes on under the names, pass ", Option("header_rows", len(wordy) + 1), "."
+    top = lines[wordy[-1]].start
+    return f" If the table begins at row {top + 1}, pass ", Option("skip", top), "."
 
 
 def _is_position(name: str, width: int) -> bool:
@@ -111,7 +142,7 @@ def _numbers_are_names(rows: list[Record]) -> bool | None:
         is_sequence,
         far >= 0.8 * len(values) and (even or (len(set(values)) == len(values) >= 3 and (ordered or len(body) >= 5))),
         whole_over_fractions and (ordered or len(set(values)) == len(values) >= 5) and len(values) >= 3,
-        ordered and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells) and (even or is_unlike_data),
+        ordered and all(_YEAR.fullmatch(cell) for cell in cells) and (even or is_unlike_data),
     ]
     if sum(signs) >= 2 and (words or (ordered and len(values) >= 3)):
         return True

@@ -13,7 +13,18 @@ import pyarrow as pa
 from ..._data import vectors
 from ..._data.batches import Batch
 from ..._errors import DataError, Message, Option
-from .._cells import Locate, Notation, as_text, check_numbers, missing_cell, parse, stacked_by_type
+from .._cells import (
+    Locate,
+    Notation,
+    as_text,
+    check_numbers,
+    is_text,
+    missing_cell,
+    parse,
+    stacked_by_type,
+    unpacked,
+    written_vectors,
+)
 from .._files import File, reading
 from .._labels import LabelType, labels
 from .categories import fill_indicators
@@ -145,6 +156,7 @@ class TablePart:
 
     def _vectors(self, cells: Cells, name: str) -> np.ndarray:
         column, locate, width = cells.table[name], _in_columns(cells, [name]), self.uses.widths[name]
+        column = written_vectors(column, locate) if is_text(unpacked(column).type) else column
         X = self.notation.without_marks(vectors.matrix_of(column, width, locate))
         if not np.isfinite(X).all():
             if (infinite := np.isinf(X).any(axis=1)).any():

@@ -50,14 +50,15 @@ def plan_tables(opened: Iterable[TableFile], options: Options) -> Plan:
     if uses.text is None:
         choice = choose_inputs(census, columns, uses, options)
         notices += choice.notices
+        numeric = [name for name in choice.inputs if name not in choice.categorical]
         is_known = all(each.table.complete for each in counted)
         uses = replace(
             uses,
             inputs=choice.inputs,
-            widths={name: census[name].width for name in choice.inputs if census[name].width},
+            widths={name: census[name].width for name in numeric if census[name].width},
             categories=dict.fromkeys(choice.categorical, ()),
             presumed_empty=tuple(name for name in choice.empty if not (is_known or _lacking(counted, [name]))),
-            float32=fits_float32(census[name] for name in choice.inputs if name not in choice.categorical),
+            float32=fits_float32(census[name] for name in numeric),
         )
     if lacking := _lacking(counted, [*uses.inputs, *uses.as_written]):
         raise DataError(lacking, " Name those that all files share with ", Option("columns"), ".")
@@ -87,7 +88,7 @@ def _counted(table: TableFile, census: Census, options: Options) -> _Counted:
         sample = sample.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(sample)))
     table = table._replace(sample=sample, named_only={*table.named_only, *constants})
     has_text = options.text is not None or "text" in table.roles
-    count(census, table, notation, cells_too=not has_text and (options.columns is None or bool(options.categorical)))
+    count(census, table, notation, cells_too=not has_text)
     for name in constants.keys() - {FILE}:
         census[name].folder_values.add(constants[name])
     wanted = [*options.labels, *filter(None, (options.groups, table.roles.get("label")))]

@@ -10,7 +10,7 @@ from .._quoting import Quoting
 
 Record: TypeAlias = list[str]
 
-FILLER = " \t\r\n,;\"'"  # spreadsheets save an empty row as some of these
+FILLER = " \t\r\n,;\"'\x1a"  # spreadsheets save an empty row as some of these, and DOS ends a file with the last
 _NUMBER = re.compile(NUMBER)
 
 
