@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import os
 import time
+import traceback
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -20,12 +21,12 @@ from sklearn import decomposition
 from dimred_gpu import PCA, FeatureSelector
 
 from . import data, gpu_data
-from .harness import Call, Case, Timer
+from .harness import Call, Case, Row, Timer
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # scikit-learn refuses GPU arrays without it
 
 _TOLERANCE = 1e-4  # ours, for each variance of float32 data
-_SECONDS = 270  # no case starts later than this
+_SECONDS = 250  # no case starts later than this
 
 # gigabytes, columns, components, dtype, method
 DENSE = [
@@ -58,9 +59,9 @@ def _pool_peak(call: Call) -> int:
 
 
 class _WarmTimer(Timer):
-    def best(self, call: Call) -> tuple[float, Any]:
+    def best(self, call: Call, to_beat: float = float("inf")) -> tuple[float, Any]:
         call()  # every contender compiles its kernels, loads its libraries and fills its pool first
-        return super().best(call)
+        return super().best(call, to_beat)
 
 
 TIMER = _WarmTimer(lambda: cupy.cuda.Device().synchronize(), _pool_peak)
@@ -91,9 +92,8 @@ def _dense_peers(X: Any, k: int | None, method: str) -> dict[str, Call]:
         if k and method == "fit":
             peers["torch.pca_lowrank"] = lambda: torch.pca_lowrank(arrays["torch"](), q=k + 10)[1] ** 2 / (len(X) - 1)
     for library, array in arrays.items():
-        for solver in ("covariance_eigh", "randomized")[
-            : 1 + bool(k and X.shape[1] >= 1024)
-        ]:  # narrow data is no contest
+        suits_randomized = k and X.shape[1] >= 1024
+        for solver in ("covariance_eigh", "randomized") if suits_randomized else ("covariance_eigh",):
             peers[f"scikit-learn {solver} on {library}"] = lambda a=array, s=solver: _scikit_learn(a(), k, s, method)
     if importlib.util.find_spec("cuml"):
         import cuml
@@ -122,11 +122,12 @@ def _dense(size: float, d: int, k: int | None, dtype: str, method: str, seed: in
 
 def _sparse(rows: int, words: int, k: int, constant: bool, seed: int) -> Case:
     X = gpu_data.corpus(rows, words, 50, seed, constant)[0]
+    truth = gpu_data.sparse_variances(X, k)
     return Case(
         f"fit {rows:,} x {words:,} CSR{' with a constant column' * constant}, k={k}",
         lambda: PCA(k).fit(X),
-        {"eigsh": partial(gpu_data.eigsh_variances, X, k, _TOLERANCE)},
-        partial(data.variance_error, truth=gpu_data.sparse_variances(X, k)),
+        {"eigsh": partial(gpu_data.eigsh_variances, X, k, _TOLERANCE, truth[-1])},
+        partial(data.variance_error, truth=truth),
         X.data.sum,
         allowed_error=_TOLERANCE,
     )
@@ -157,35 +158,40 @@ def _selection(rows: int, words: int, classes: int, seed: int) -> Case:
     )
 
 
-def _all_cases(seed: int, scale: float) -> Iterator[tuple[str, Callable[[], Case]]]:
+def builders(seed: int, scale: float) -> Iterator[tuple[str, Callable[[], Case]]]:
     def narrowed(width: int) -> int:
         return max(16, int(width * min(1, scale) ** 0.4))
 
-    for rows, words, k, constant in SPARSE:
-        shape = max(300, int(rows * scale)), narrowed(words)
-        yield f"sparse {words} {k}{' constant' * constant}", partial(_sparse, *shape, k, constant, seed)
-    for words, classes in SELECTION:
-        shape = max(2000, int(1e6 * scale)), narrowed(words)
-        yield f"selection {words} {classes}", partial(_selection, *shape, classes, seed)
-    for width in (128, 1024):
-        yield f"host {width}", partial(_dense, 2 * scale, narrowed(width), 32, "f4", "fit", seed, on_host=True)
     random = np.random.default_rng(seed)
     drawn = [(2 ** random.uniform(-3, 1), int(2 ** random.uniform(4, 12)), 8, "f4", "fit") for _ in range(3)]
-    for size, width, *rest in DENSE + drawn:
-        key = f"dense {size:.3g} {width} {' '.join(map(str, rest))}"
-        yield key, partial(_dense, size * scale, narrowed(width), *rest, seed)
+    for size, width, k, dtype, method in DENSE + drawn:
+        key = f"{np.dtype(dtype).name}/{method} {size:.3g} GB, {width} columns, k={k}"
+        yield key, partial(_dense, size * scale, narrowed(width), k, dtype, method, seed)
+    for words, classes in SELECTION:
+        shape = max(2000, int(1e6 * scale)), narrowed(words)
+        yield f"selection/{words} words, {classes} classes", partial(_selection, *shape, classes, seed)
+    for width in (128, 1024):
+        yield f"host/{width} columns", partial(_dense, 2 * scale, narrowed(width), 32, "f4", "fit", seed, on_host=True)
+    for rows, words, k, constant in SPARSE:
+        shape = max(300, int(rows * scale)), narrowed(words)
+        yield f"sparse/{words} words, k={k}{', constant' * constant}", partial(_sparse, *shape, k, constant, seed)
 
 
-def cases(options: Namespace) -> Iterator[tuple[str, Callable[[], Case]]]:
-    """A run of every case stops near the time limit, which a slow card would pass; one with --only goes on."""
-    deadline, left_out = time.monotonic() + _SECONDS, []
-    for key, build in _all_cases(options.seed, options.scale):
-        if time.monotonic() < deadline or getattr(options, "only", ""):
-            yield key, build
-        else:
-            left_out.append(key)
-    if left_out:
-        print(f"\nTime ran out. For the rest, add --only '{'|'.join(left_out)}'")
+def _row(key: str, build: Callable[[], Case], deadline: float) -> Row:
+    if time.monotonic() > deadline:
+        return Row("gpu", key, 0, note="Not run: out of time. Pick it with --only.")
+    try:
+        return TIMER.measure("gpu", build())
+    except Exception as error:  # time on a card is scarce, so the other cases still run
+        traceback.print_exc()
+        return Row("gpu", key, 0, note=f"Failed with {type(error).__name__}.")
+
+
+def cases(options: Namespace) -> Iterator[tuple[str, Callable[[], Row]]]:
+    """A slow card would pass five minutes, so a run of every case has a time limit."""
+    deadline = float("inf") if options.only else time.monotonic() + _SECONDS
+    for key, build in builders(options.seed, options.scale):
+        yield key, partial(_row, key, build, deadline)
 
 
 def machine() -> str:

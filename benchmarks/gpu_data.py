@@ -62,21 +62,25 @@ def dense_variances(X: Any, k: int | None) -> np.ndarray:
     return cupy.linalg.eigvalsh(sum(block.T @ block for block in blocks)).get()[::-1][:k] / (len(X) - 1)
 
 
-def eigsh_variances(X: Any, k: int, tol: float) -> Any:
-    """By CuPy's Lanczos, on the shorter side of the centred matrix."""
+def eigsh_variances(X: Any, k: int, tol: float, least: float = 1.0) -> Any:
+    """By CuPy's Lanczos, on the shorter side of the centred matrix.
+
+    Before CuPy 14.3 `tol` bounded the length of all the residuals together, and was not relative. So the matrix is
+    scaled by the `least` of the variances.
+    """
     from cupyx.scipy.sparse.linalg import LinearOperator, eigsh
 
     def centred(u: Any) -> Any:
         return u - u.mean()
 
     def product(v: Any) -> Any:
-        return centred(X @ (X.T @ centred(v))) if n < d else X.T @ centred(X @ v)
+        return (centred(X @ (X.T @ centred(v))) if n < d else X.T @ centred(X @ v)) / (unit * (n - 1))
 
     n, d = X.shape
-    side = min(n, d)
+    side, unit = min(n, d), float(least) * k**0.5
     start = (uniform((side,), seed=0) - 0.5).astype(X.dtype)
     operator = LinearOperator((side, side), matvec=product, dtype=X.dtype)
-    return cupy.sort(eigsh(operator, k, v0=start, tol=tol)[0])[::-1] / (n - 1)
+    return cupy.sort(eigsh(operator, k, v0=start, tol=tol, maxiter=3000)[0])[::-1] * unit
 
 
 def sparse_variances(X: Any, k: int) -> np.ndarray:

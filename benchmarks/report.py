@@ -27,7 +27,7 @@ def line(row: Row) -> str:
     errors = ("" if error is None else f"{error:.0e}" if error else "0" for error in (row.error, row.peer_error))
     cells = [
         f"{row.name}. {row.note.strip()}" if row.note else row.name,
-        _number(1e3 * row.seconds),
+        _number(1e3 * row.seconds or None),
         row.peer,
         _number(row.peer_seconds and 1e3 * row.peer_seconds),
         _number(row.ratio),
