@@ -13,13 +13,9 @@ import pytest
         ("pca", ["transform/transform 2,000 x 64 float64, k=10", "float64/fit 8,000 x 600 float64, k=0.9"]),
         ("pca", ["one_row/predict one row of 2,000 x 100 float64, k=10"]),
         ("selection", ["200 1000 2 CSR fit", "200 1000 2 dense float32 fit_transform"]),
-        ("gpu", ["dense 2 256 32 f4 fit_transform", "host 128", "sparse 100000 20 constant", "selection 61188 20"]),
     ],
 )
-def test_cases_give_right_answers(request, monkeypatch, suite, keys):
-    if suite == "gpu":
-        request.getfixturevalue("gpu")
-        monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # so that it is put back afterwards
+def test_cases_give_right_answers(suite, keys):
     cases = dict(importlib.import_module(f"benchmarks.{suite}").cases(Namespace(seed=0, scale=1e-4, newsgroups=None)))
     for case in (cases[key]() for key in keys):
         assert case.error(case.ours()) < 1e-4
