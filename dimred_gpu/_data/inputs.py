@@ -78,7 +78,7 @@ def _require_y(y: Any, work: Work) -> None:
 
 def _positions(schema: Schema, given: Schema, owner: str, match: Match) -> np.ndarray | None:
     """For an array or frame, which must have the model's columns and no others. The words are scikit-learn's."""
-    if match is Match.OUTPUT and set(given.names_or_default) != set(schema.names_or_default):
+    if match is Match.OUTPUT and (given.names is None or set(given.names_or_default) != set(schema.names_or_default)):
         schema, given = Schema(schema.width), Schema(given.width)
     ours, theirs = (side.names is not None and side.names_were_text for side in (schema, given))
     positions = schema.positions_in(given)
