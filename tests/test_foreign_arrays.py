@@ -8,7 +8,7 @@ from backends import CUPY, host
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import assert_promise, correlated
 
-from dimred_gpu import PCA, DataError, FeatureSelector, ParameterError, PCRegression, information_gain
+from dimred_gpu import PCA, DataError, FeatureSelector, ParameterError, PCRegression, PLSRegression, information_gain
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def test_a_jax_array_far_from_zero(jax, solver):
 
 
 @pytest.mark.parametrize("x64", [False, True])
-def test_jax_never_rounds_float64_results(jax, x64):
+def test_jax_rounds_no_mean_and_no_target_that_is_far_from_zero(jax, x64):
     values = correlated(200, 4, mean=1000, dtype=np.float32)
     y = 1e9 + values.astype(float) @ [1, 2, 3, 4]
     with jax.enable_x64(x64):
@@ -41,6 +41,16 @@ def test_jax_never_rounds_float64_results(jax, x64):
     for result, expected in [(mean, values.mean(axis=0, dtype=float)), (predicted, y)]:
         assert isinstance(result, jax.Array if x64 else np.ndarray)
         assert_allclose(host(result), expected, rtol=1e-13)
+
+
+def test_results_for_rows_are_jax_arrays_in_its_default_mode(jax):
+    values = np.random.default_rng(0).poisson(3, (200, 5)).astype(np.int32)
+    X, y = jax.numpy.asarray(values), values @ [1.5, 2, 3, 4, 5]
+    pca = PCA(2).fit(X)
+    regressions = [kind(5).fit(X, jax.numpy.asarray(y)).predict for kind in (PCRegression, PLSRegression)]
+    for method in (pca.transform, pca.score_samples, pca.hotelling_t2, pca.q_residuals, *regressions):
+        assert isinstance(method(X), jax.Array)
+        assert_allclose(method(X), y if method in regressions else method(values), rtol=1e-6, atol=1e-6)
 
 
 def test_selection_with_jax_labels_and_weights(jax):
@@ -89,7 +99,7 @@ def test_16_bit_floats(library, dtype):
     reduced = model.transform(X)
     assert (type(reduced), host(reduced).dtype) == (type(X), np.float32)
     assert_allclose(host(reduced), (values - values.mean(axis=0)) @ host(model.components_).T, atol=1e-4)
-    selector = FeatureSelector(k=2).fit(X, np.arange(400) % 2)
+    selector = FeatureSelector(k=2, threshold=0).fit(X, np.arange(400) % 2)
     assert_array_equal(host(selector.counts_), [np.count_nonzero(values[start::2], axis=0) for start in (0, 1)])
     selected = selector.transform(X)
     assert (type(selected), selected.dtype) == (type(X), X.dtype)

@@ -26,6 +26,10 @@ MODELS = [
     FeatureSelector(k=4),
     FeatureSelector("chi_square", k=4, per_class="round_robin"),
     FeatureSelector(k="cv", cv=3),
+    FeatureSelector(k=4, threshold=1.5),
+    FeatureSelector("f_classif", k=4),
+    FeatureSelector("f_regression", k=4),
+    FeatureSelector("variance_reduction", k=4),
 ]
 
 
@@ -55,7 +59,8 @@ def library(request):
 def data_for(model):
     X = np.maximum(correlated(240, 12, decay=2) * 10 + 1, 0)
     y = X @ np.linspace(-1, 2, 12) + correlated(240, 1, seed=1)[:, 0]
-    return X, np.digitize(y, np.quantile(y, [0.3, 0.6])) if isinstance(model, FeatureSelector) else y
+    has_classes = getattr(model, "criterion", "f_regression") not in ("f_regression", "variance_reduction")
+    return X, np.digitize(y, np.quantile(y, [0.3, 0.6])) if has_classes else y
 
 
 def assert_same(found, expected, name=""):
@@ -89,6 +94,8 @@ def test_attributes_and_methods(library, model):
 @pytest.mark.parametrize("model", [model for model in MODELS if hasattr(model, "partial_fit")], ids=repr)
 def test_batches_and_storage(library, model, tmp_path):
     values, y = data_for(model)
+    if isinstance(model, FeatureSelector) and model.threshold is None and not model.criterion.startswith("f_"):
+        model = clone(model).set_params(threshold=0.5)  # a best split needs all the rows at once
     method = "predict" if hasattr(model, "predict") else "transform"
     expected = getattr(clone(model).fit(values, y), method)(values)
     first, second = (

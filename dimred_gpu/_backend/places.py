@@ -180,6 +180,11 @@ def _to_torch(x: Array, place: Place) -> Array:
     return torch.from_numpy(x if shareable else x.copy()).to(place.device)
 
 
+def lacks_float64(x: object) -> bool:
+    """Whether x is a JAX array, and JAX is not in its 64-bit mode."""
+    return array_api_compat.is_jax_array(x) and not sys.modules["jax"].config.jax_enable_x64
+
+
 def _to_jax(x: Array, place: Place) -> Array:
     """Outside its 64-bit mode JAX would round 64-bit values, so those stay in a NumPy array."""
     jax = importlib.import_module("jax")

@@ -93,6 +93,9 @@ def map_array(mapping: RowMapping, fill: Fill | None, settings: Settings, X: Any
     in_place = has_views and result.dtype == dtype and not is_copied
     source.each_block(visit, Needs(in_place, scratch_columns or (0 if in_place else int(np.prod(mapping.shape)))))
     if out is None:
+        if result.dtype == namespace(result).float64 and backend.lacks_float64(X):
+            with working_on(home):
+                result = result.astype(np.float32)
         return move(result, source.origin)
     backend.finish_writing(result, out)
     return out

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 
-from .._backend import beside, move, threads_for, to_host, working_on
+from .._backend import beside, computable, lacks_float64, move, threads_for, to_host, working_on
 from .._cuts import one_standard_error_cut
 from .._data.folds import check_folds, splits_of
 from .._data.frames import is_frame, labels_of
@@ -31,6 +31,7 @@ from .mappings import Centring, Memo, Projection
 
 _ALWAYS_COVARIANCE = 256  # columns
 MOST_COVARIANCE = 4096
+_FLOAT32_REACH = 1e3  # standard deviations
 _TOO_WIDE = (
     "its data was so wide that fit built no covariance matrix. Fit all the rows together, or use partial_fit from the "
     "first batch."
@@ -177,6 +178,8 @@ class LinearModel(RegressorMixin, Model):
             In X's library and on its device. For a Dataset or a Dask collection it is lazy.
         """
         self._require_fitted()
+        if lacks_float64(X) and self._needs_float64():
+            X = computable(X)
         coef = move(self.coef_, self._seen.place.for_computing)
         projection = Projection(
             coef if coef.ndim == 1 else coef.T, self._centring, None, self._y_mean, True, True, self._memo
@@ -210,6 +213,11 @@ class LinearModel(RegressorMixin, Model):
     def _target_names(self) -> list[str]:
         labels, count = np.atleast_1d(self._schema.roles.get("label", "y")).tolist(), len(self._y_mean)
         return labels if len(labels) == count else [f"{labels[0]}{target}" for target in range(count)]
+
+    def _needs_float64(self) -> bool:
+        """Whether a target, such as a time stamp, is so far from zero that float32 would blur its variation."""
+        variances = to_host(getattr(self, "y_var_", 0.0))
+        return bool(np.any(np.abs(self._y_mean) > _FLOAT32_REACH * np.sqrt(variances)))
 
     def _predicted_columns(self) -> Schema:
         return Schema.of_labels([f"predicted_{name}" for name in self._target_names], roles={"vector": None})
