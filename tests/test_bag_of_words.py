@@ -308,6 +308,8 @@ def test_bad_documents(texts, message, route):
         {"token_pattern": "(a)(b)"},
         {"token_pattern": "a", "tokenizer": str.split},
         {"strip_accents": True},
+        {"dtype": "int64", "tfidf": True},
+        {"dtype": "words"},
     ],
     ids=str,
 )
@@ -340,6 +342,7 @@ def test_scikit_learn_conventions():
         {"analyzer": "char_wb", "ngram_range": (2, 3)},
         {"analyzer": str.split, "binary": True},
         {"n_features": 500},
+        {"dtype": np.float32},
         {"n_features": 500, "tfidf": True, "binary": True},
     ],
     ids=str,

@@ -92,6 +92,15 @@ def test_selection(case, shards):
     np.testing.assert_allclose(ours.transform(TEXTS).toarray(), theirs.transform(X).toarray(), rtol=1e-14)
 
 
+def test_in_float32(shards, tmp_path):
+    save(PCA(2).fit(posts(shards, tfidf=True, dtype=np.float32)), tmp_path / "model")
+    model, X = load(tmp_path / "model"), TfidfVectorizer().fit_transform(TEXTS).toarray()
+    expected = decomposition.PCA(2, svd_solver="full").fit_transform(X)
+    for reduced in (model.transform(TEXTS), np.asarray(model.transform(posts(shards)))):
+        assert reduced.dtype == np.float32
+        np.testing.assert_allclose(reduced, expected, atol=1e-4)
+
+
 def test_on_a_cluster(shards):
     distributed = pytest.importorskip("distributed")
     local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}

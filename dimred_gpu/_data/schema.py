@@ -127,8 +127,8 @@ class Schema:
         """The columns of both sets of data, and where each side's own go among them (None if they stay)."""
         check_counted_alike(self.vectorizer, other.vectorizer)
         if self.words is not None and other.words is not None:
-            words, positions = self.words.union(other.words)
-            return replace(self, width=words.width, names=None, words=words), np.arange(self.width), positions
+            words, places = self.words.union(other.words)
+            return replace(self, width=words.width, names=None, words=words), np.arange(self.width), places
         first, second = self._named(), other._named()
         positions = second.positions_in(first)
         if positions is None:

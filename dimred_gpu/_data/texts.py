@@ -18,6 +18,7 @@ from .._text.characters import PLAIN_PATTERN
 from .._text.counting import count_terms
 from .._text.documents import arrow_slices
 from .._text.learning import with_words
+from .._text.options import checked_dtype
 from .._text.rows import CountRows, Placed, assembled
 from .._text.storing import counting_of
 from .._text.vocabulary import WORK_PER_WORD, Vocabulary
@@ -37,21 +38,24 @@ def counted(data: Data, vectorizer: BagOfWords, names: np.ndarray | range | None
     """The data's `texts` as this vectorizer counts them. Its `names` may be given, to spare making them."""
     if vectorizer.__sklearn_is_fitted__() and names is None:
         names = names_of(vectorizer)
-    texts = replace(data, parts=data.texts, sparse=True, absent_is_zero=True, single=False)
-    return texts.map(partial(_counted, vectorizer), columns=names, vectorizer=vectorizer)
+    texts = replace(
+        data, parts=data.texts, sparse=True, absent_is_zero=True, single=checked_dtype(vectorizer) is np.float32
+    )
+    in_threads = min(data.readers, len(data.texts)) < 2  # or else the parts are counted side by side
+    return texts.map(partial(_counted, vectorizer, in_threads), columns=names, vectorizer=vectorizer)
 
 
 def names_of(vectorizer: BagOfWords) -> np.ndarray | range:
     return vectorizer.get_feature_names_out() if vectorizer.n_features is None else range(vectorizer.n_features)
 
 
-def _counted(vectorizer: BagOfWords, batch: Batch) -> Batch:
+def _counted(vectorizer: BagOfWords, in_threads: bool, batch: Batch) -> Batch:
     """Before a fit: plain counts and, unless the columns are fixed, the batch's own words. A null is an empty text."""
     columns = vectorizer._columns()
     is_known = isinstance(columns, Vocabulary)
     # Python would need a dictionary of the whole vocabulary, however few the texts.
     indexing = WORK_PER_WORD * vectorizer._width() if is_known else 0
-    first, *others = count_terms(arrow_slices(batch.X), vectorizer._splitter(), columns, indexing)
+    first, *others = count_terms(arrow_slices(batch.X), vectorizer._splitter(), columns, indexing, in_threads)
     words = first.words
     placed: Placed = [(rows, None) for rows in first.blocks]
     for share in others:

@@ -51,7 +51,7 @@ class WordSummary(NamedTuple):
         """Stop as soon as the vocabulary has grown past what the rest of the job could hold."""
         if found.words is None:
             return
-        table = sum(getattr(part, "nbytes", 0) for part in self.summary or ())  # type: ignore[attr-defined]
+        table = sum(getattr(part, "nbytes", 0) for part in self.summary or ())  # type: ignore[union-attr]
         each = _WORD_BYTES + _SUMMARY_COPIES * (table / self.found.width + found.words.nbytes / found.width)
         settings = Settings(max_memory=self.max_memory)
         if settings.has_memory(each * found.width, HOST):

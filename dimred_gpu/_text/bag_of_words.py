@@ -18,13 +18,13 @@ from .counting import Columns, count_terms, width_of
 from .documents import chunks
 from .exporting import as_sklearn
 from .learning import learn
-from .options import check_columns, checked_splitter, checked_stop_words, checked_vocabulary
+from .options import check_columns, checked_dtype, checked_splitter, checked_stop_words, checked_vocabulary
 from .rows import Placed, assembled
 from .splitter import Analyzer, Splitter
 from .vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+    from numpy.typing import ArrayLike, DTypeLike
 
 Documents = Iterable[str | bytes]
 HASH_PREFIX = "hash"
@@ -72,6 +72,8 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         A function from a lowercased document to its words, in place of the rules above.
     strip_accents : "unicode", "ascii", callable or None, default=None
         Take accents off letters. "ascii" also drops every character that has no ASCII form.
+    dtype : "float32", "float64", "int64" or None, default=None
+        Of the output. None gives int64 counts and float64 weights. PCA is about twice as fast on float32.
 
     Attributes
     ----------
@@ -115,6 +117,7 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         token_pattern: str | None = None,
         tokenizer: Analyzer | None = None,
         strip_accents: str | Callable[[str], str] | None = None,
+        dtype: DTypeLike | None = None,
     ) -> None:
         self.lowercase = lowercase
         self.stop_words = stop_words
@@ -131,6 +134,7 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         self.token_pattern = token_pattern
         self.tokenizer = tokenizer
         self.strip_accents = strip_accents
+        self.dtype = dtype
 
     def fit(self, raw_documents: Documents, y: object = None) -> Self:
         """Learn the vocabulary and its weights, holding only a chunk of the documents at a time.
@@ -155,7 +159,7 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         return self._matrix(learn(self, raw_documents, keep_counts=True))
 
     def transform(self, raw_documents: Documents) -> csr_matrix:
-        """A CSR matrix with a row for each document: int64 counts, or float64 weights. Unknown words are ignored.
+        """A CSR matrix with a row of counts or weights for each document. Unknown words are ignored.
 
         Parameters
         ----------
@@ -256,8 +260,6 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
 
     def _matrix(self, placed: Placed, kind: type = csr_matrix) -> csr_matrix:
         """Plain counts as this fitted vectorizer gives them."""
-        if self.tfidf:
-            whole = assembled(placed, lambda rows: rows.as_tfidf(self.idf_, self.sublinear_tf), np.float64)
-        else:
-            whole = assembled(placed, None, np.int64)
+        weighted = (lambda rows: rows.as_tfidf(self.idf_, self.sublinear_tf)) if self.tfidf else None
+        whole = assembled(placed, weighted, checked_dtype(self))
         return kind(tuple(whole), (len(whole.indptr) - 1, self._width()))

@@ -33,7 +33,9 @@ class Counted(NamedTuple):
     width: int
 
 
-def count_terms(slices: list[Slice], splitter: Splitter, columns: Columns, other_work: int = 0) -> list[Counted]:
+def count_terms(
+    slices: list[Slice], splitter: Splitter, columns: Columns, other_work: int = 0, in_threads: bool = True
+) -> list[Counted]:
     """Both routes give the same arrays. `other_work` adds to the size that decides between them."""
     count_share = partial(_count_in_python, splitter, columns)
     is_compiled = splitter.has_kernel and worth_loading(sum(some.size for some in slices) + other_work)
@@ -48,7 +50,7 @@ def count_terms(slices: list[Slice], splitter: Splitter, columns: Columns, other
             rows.data.fill(1)
         return Counted(blocks, words, width_of(columns if words is None else words))
 
-    return share_out(work, len(slices), len(slices) / 2) if is_compiled else [work(0, len(slices))]
+    return share_out(work, len(slices), len(slices) / 2) if is_compiled and in_threads else [work(0, len(slices))]
 
 
 def width_of(columns: Columns) -> int:

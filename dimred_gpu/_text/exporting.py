@@ -6,13 +6,13 @@ import unicodedata
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
 from .._errors import Option, ParameterError
 from .characters import PLAIN_PATTERN, any_script_pattern
+from .options import checked_dtype
 from .splitter import Splitter
 
 if TYPE_CHECKING:
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 
 
 def as_sklearn(bag: BagOfWords) -> BaseEstimator:
-    options = _options(bag._splitter())
+    options = _options(bag._splitter()) | {"dtype": checked_dtype(bag)}
     if bag.n_features is not None:
         hasher = HashingVectorizer(n_features=bag.n_features, alternate_sign=False, norm=None, **options)
         if not bag.tfidf:
-            return hasher.set_params(dtype=np.int64)
+            return hasher
         weights = TfidfTransformer(sublinear_tf=bag.sublinear_tf)
         weights.idf_ = bag.idf_.copy()
         return make_pipeline(hasher, weights)

@@ -13,8 +13,8 @@ from .._errors import ParameterError
 from .counting import Counted, count_terms
 from .documents import chunks
 from .frequencies import Frequencies
-from .options import checked_vocabulary
-from .rows import Placed
+from .options import checked_dtype, checked_vocabulary
+from .rows import CountRows, Placed
 from .vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def learn(bag: BagOfWords, documents: Iterable[str | bytes], keep_counts: bool) 
     """Fit it anew, a chunk at a time. Returns the counts, if they are wanted."""
     splitter = bag._checked_afresh()
     if not bag.tfidf:
-        vars(bag).pop("idf_", None)
+        bag.__dict__.pop("idf_", None)
     given = None if bag.vocabulary is None else checked_vocabulary(bag.vocabulary, splitter)
     columns = given or bag.n_features
     if columns is not None and not (keep_counts or bag.tfidf):
@@ -33,7 +33,7 @@ def learn(bag: BagOfWords, documents: Iterable[str | bytes], keep_counts: bool) 
         return []
 
     found: Frequencies | None = None
-    counted = []
+    counted: list[tuple[list[CountRows], np.ndarray | None]] = []
     for chunk in chunks(documents, callable(bag.analyzer)):
         shares = count_terms(chunk, splitter, columns)
         if columns is not None and not bag.tfidf:
@@ -63,7 +63,7 @@ def fitted_from(bag: BagOfWords, found: Frequencies) -> tuple[BagOfWords, np.nda
 def _adopt(bag: BagOfWords, found: Frequencies) -> np.ndarray | None:
     targets = None
     if found.words is not None:
-        order = found.chosen(bag.min_df, bag.max_df, bag.max_features, np.float64 if bag.tfidf else np.int64)
+        order = found.chosen(bag.min_df, bag.max_df, bag.max_features, checked_dtype(bag))
         bag._words, targets = found.words.take(order), np.full(found.width, -1, np.int32)
         targets[order] = np.arange(len(order), dtype=np.int32)
     if bag.tfidf:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from numbers import Integral
 from typing import TYPE_CHECKING
@@ -67,14 +68,25 @@ def check_columns(bag: BagOfWords) -> None:
         require_flag(name, getattr(bag, name))
     if bag.sublinear_tf and not bag.tfidf:
         raise ParameterError(Option("sublinear_tf"), " applies only with ", Option("tfidf", True), ".")
+    checked_dtype(bag)
     for name in ("min_df", "max_df"):
         value = getattr(bag, name)
         is_share = isinstance(value, float | np.floating) and 0 <= value <= 1
         require(is_share or is_count(value, 1), name, value, "a count from 1 or a share in [0, 1]")
     require(bag.max_features is None or is_count(bag.max_features, 1), "max_features", bag.max_features, "from 1")
     if (width := bag.n_features) is not None:
-        require(is_count(width, 1) and width <= _MOST_COLUMNS, "n_features", width, f"from 1 to {_MOST_COLUMNS:,}")
+        require(is_count(width, 1) and int(width) <= _MOST_COLUMNS, "n_features", width, f"from 1 to {_MOST_COLUMNS:,}")
         _refuse_with(bag, Option("n_features"), {"vocabulary": None, **_NO_LIMITS})
+
+
+def checked_dtype(bag: BagOfWords) -> type:
+    allowed = [np.float64, np.float32] if bag.tfidf else [np.int64, np.float64, np.float32]
+    if bag.dtype is None:
+        return allowed[0]
+    with suppress(TypeError):
+        if (dtype := np.dtype(bag.dtype).type) in allowed:
+            return dtype
+    raise ParameterError(Option("dtype"), f" must be 'float32', 'float64' or, for counts, 'int64', not {bag.dtype!r}.")
 
 
 def _refuse_with(bag: BagOfWords, cause: Option, defaults: Mapping[str, object]) -> None:

@@ -17,6 +17,7 @@ from .vocabulary import Vocabulary
 
 def fields_of(bag: BagOfWords) -> dict[str, Any]:
     options = {name: v.item() if isinstance(v, np.generic) else v for name, v in bag.get_params(False).items()}
+    options["dtype"] = None if bag.dtype is None else np.dtype(bag.dtype).name
     if code := [name for name, value in options.items() if callable(value)]:
         raise ParameterError("A model file holds no code, but ", Option(code[0]), " is a function. Use pickle.")
     options["ngram_range"] = [int(n) for n in bag.ngram_range]
@@ -62,7 +63,7 @@ def counting_of(bag: BagOfWords) -> dict[str, object]:
 
 def fingerprint_of(bag: BagOfWords) -> str:
     """Changes with anything that would change its output."""
-    limits = bag.min_df, bag.max_df, bag.max_features
+    limits = bag.min_df, bag.max_df, bag.max_features, bag.dtype
     return joblib.hash((ascii((counting_of(bag), limits)), bag._columns(), getattr(bag, "idf_", None)))
 
 

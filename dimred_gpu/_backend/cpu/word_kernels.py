@@ -18,12 +18,12 @@ _SPACE = 32
 
 
 @inline
-def _kind(entry: uint64) -> int:
+def _kind(entry: np.uint64) -> np.int64:
     return np.int64(entry >> uint64(40))
 
 
 @inline
-def _size(entry: uint64) -> int:
+def _size(entry: np.uint64) -> np.int64:
     return np.int64(entry >> uint64(32) & uint64(7))
 
 
@@ -173,12 +173,12 @@ def add_frequencies(counts: np.ndarray, indices: np.ndarray, sums: np.ndarray) -
 
 
 @inline
-def _rotated(value: uint32, bits: int) -> uint32:
+def _rotated(value: np.uint32, bits: int) -> np.uint32:
     return uint32(value << uint32(bits) | value >> uint32(32 - bits))
 
 
 @inline
-def _scrambled(four: uint64) -> uint32:
+def _scrambled(four: np.uint64) -> np.uint32:
     return uint32(_rotated(uint32(four * uint64(0xCC9E2D51)), 15) * uint32(0x1B873593))
 
 

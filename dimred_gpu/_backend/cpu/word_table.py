@@ -67,19 +67,19 @@ def _lengthened(array: np.ndarray, length: int) -> np.ndarray:
 
 
 @inline
-def _first(eight: uint64, length: int) -> uint64:
+def _first(eight: np.uint64, length: int) -> np.uint64:
     """The first `length` of eight bytes. Lengths from -8 up are allowed."""
     return eight & _FIRST_BYTES[uint64(min(length, 16) + 8)]
 
 
 @inline
-def _mixed(state: uint64, eight: uint64) -> uint64:
+def _mixed(state: np.uint64, eight: np.uint64) -> np.uint64:
     state = (state ^ eight) * uint64(0x9E3779B97F4A7C15)
     return state ^ (state >> uint64(29))
 
 
 @inline
-def _slot_of(tag: uint64, size: int) -> uint64:
+def _slot_of(tag: np.uint64, size: int) -> np.uint64:
     return tag * uint64(size) >> uint64(32)
 
 
