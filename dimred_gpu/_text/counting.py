@@ -24,7 +24,7 @@ Columns: TypeAlias = Vocabulary | int | None
 """The terms to count; or a number of columns to hash them into; or None, to give every term met a column."""
 
 
-class Counted(NamedTuple):
+class Share(NamedTuple):
     """One thread's share of the documents, a block for each slice."""
 
     blocks: list[CountRows]
@@ -35,7 +35,7 @@ class Counted(NamedTuple):
 
 def count_terms(
     slices: list[Slice], splitter: Splitter, columns: Columns, other_work: int = 0, in_threads: bool = True
-) -> list[Counted]:
+) -> list[Share]:
     """Both routes give the same arrays. `other_work` adds to the size that decides between them."""
     count_share = partial(_count_in_python, splitter, columns)
     is_compiled = splitter.has_kernel and worth_loading(sum(some.size for some in slices) + other_work)
@@ -44,11 +44,11 @@ def count_terms(
 
         count_share = partial(KernelCounter(splitter, columns).count)
 
-    def work(start: int, stop: int) -> Counted:
+    def work(start: int, stop: int) -> Share:
         blocks, words = count_share(slices[start:stop])
         for rows in blocks if splitter.binary else ():
             rows.data.fill(1)
-        return Counted(blocks, words, width_of(columns if words is None else words))
+        return Share(blocks, words, width_of(columns if words is None else words))
 
     return share_out(work, len(slices), len(slices) / 2) if is_compiled and in_threads else [work(0, len(slices))]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._backend.threads import run_tasks
 from .._errors import ParameterError
-from .counting import Counted, count_terms
+from .counting import Share, count_terms
 from .documents import chunks
 from .frequencies import Frequencies
 from .options import checked_dtype, checked_vocabulary
@@ -50,7 +50,7 @@ def learn(bag: BagOfWords, documents: Iterable[str | bytes], keep_counts: bool) 
     return [(rows, move) for (blocks, _), move in zip(counted, moves, strict=True) for rows in blocks]
 
 
-def _frequencies(shares: list[Counted]) -> list[Frequencies]:
+def _frequencies(shares: list[Share]) -> list[Frequencies]:
     return run_tasks(lambda share: Frequencies.of(*shares[share]), len(shares))
 
 
