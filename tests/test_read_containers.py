@@ -85,7 +85,7 @@ def save_anndata(root, matrix):
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array, sparse.csc_array])
 @pytest.mark.parametrize("suffix", ["h5ad", "zarr"])
 def test_anndata(tmp_path, suffix, layout):
-    path = tmp_path / f"cells.{suffix}"
+    path = tmp_path / "cells"  # told by its contents
     if suffix == "zarr":
         save_anndata(pytest.importorskip("zarr").open_group(path), layout(X))
     else:
@@ -124,6 +124,12 @@ def test_a_document_on_each_line(tmp_path, module):
     assert word_counts(dataset) == [{"one": 1, "two": 1}, {}, {"două": 1, "two": 1}]
     with pytest.raises(DataError, match="truncated"):
         batches_of(read(write(path, content[:-3]), format="lines"))
+
+
+def test_prose_that_is_read_as_a_table_names_its_format(tmp_path):
+    for prose in ("Well, so it goes.\nIt does.\nYes, yes, yes.\n", "So it goes.\nIt does.\n"):
+        with pytest.raises(DataError, match="format='lines'"):
+            batches_of(read(write(tmp_path / "prose.txt", prose)))
 
 
 def test_a_file_of_lines_for_each_class(tmp_path):

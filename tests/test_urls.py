@@ -23,7 +23,7 @@ from dimred_gpu.io._urls import shown
 
 pytest.importorskip("aiohttp")
 
-X = np.random.default_rng(0).normal(size=(300, 4)) * [5, 3, 2, 1]
+X = np.random.default_rng(0).integers(99, size=(300, 4)) * [5, 3, 2, 1] / 8
 FRAME = pd.DataFrame(X, columns=list("abcd"))
 SECRET = "s3cr3t-w0rd"
 
@@ -38,6 +38,7 @@ FILES = {
     "x.csv.gz": gzip.compress(FRAME.to_csv(index=False).encode()),
     "x.parquet": FRAME.to_parquet(row_group_size=50),
     "x.npy": npy(X),
+    "x.fvecs": b"".join(np.int32(4).tobytes() + np.float32(row).tobytes() for row in X),
     "columns.npy": npy(np.asfortranarray(X)),
 }
 

@@ -95,7 +95,7 @@ def as_numbers(values: Any, name: str, in_blocks: bool = False) -> Any:
     if not isinstance(values, np.ndarray | Sequence | Number) and not hasattr(values, "__array__"):
         # NumPy would walk any object that can be indexed, which for some never ends.
         raise NotNumbers(
-            f"{name} must be an array, a sparse matrix or a data frame, not a {type(values).__name__}. Pass the "
+            f"{name} must be an array, a sparse matrix or a data frame, not {type(values).__name__}. Pass the "
             "numbers that it holds, such as an AnnData's X."
         )
     if np.ma.is_masked(values):

@@ -77,6 +77,12 @@ class File:
         """The last part of the name, less the suffix of a compression."""
         return without_compression(os.path.basename(self.name))
 
+    @property
+    def is_zarr(self) -> bool:
+        """For a folder: whether it is one store of arrays, and so not files to read one by one."""
+        is_named = self.name.lower().rstrip("/").endswith(".zarr")
+        return is_named or not {"zarr.json", ".zgroup", ".zarray"}.isdisjoint(self._names())
+
     @cached_property
     def compressed(self) -> bool:
         """If so, seeking reads everything on the way, and so the file cannot be split among workers."""
@@ -111,8 +117,7 @@ class File:
     def entries(self) -> list[File]:
         """What a folder holds, in natural order, less hidden files and the litter of Spark, macOS and Windows."""
         with reading(self):
-            names = _urls.names_in(self.path) if _urls.is_url(self.path) else os.listdir(self.path)
-            visible = sorted((name for name in names if not _HIDDEN.match(name)), key=natural_order)
+            visible = sorted((name for name in self._names() if not _HIDDEN.match(name)), key=natural_order)
             return [File.at(f"{self.path.rstrip('/')}/{name}") for name in visible]
 
     def files_under(self) -> Iterator[File]:
@@ -129,6 +134,10 @@ class File:
             with suppress(FileNotFoundError, PermissionError):
                 return File.at(_urls.sibling(self.origin or self.path, name))
         return None
+
+    def _names(self) -> list[str]:
+        with reading(self):
+            return _urls.names_in(self.path) if _urls.is_url(self.path) else os.listdir(self.path)
 
     def _open_stored(self) -> IO[bytes]:
         if _urls.is_url(self.path):
@@ -181,7 +190,7 @@ def _matches(pattern: str) -> list[File]:
 
 def _contents(folder: File) -> list[File]:
     """The matrix of a 10x folder, the files of a flat or a partitioned one, or itself if it is a store or a tree."""
-    if folder.name.lower().rstrip("/").endswith(".zarr"):
+    if folder.is_zarr:
         return [folder]
     entries = folder.entries()
     if not entries:

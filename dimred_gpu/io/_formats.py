@@ -91,9 +91,9 @@ def format_by_name(plain_name: str) -> Format | None:
 
 
 def format_of(file: File) -> Format:
-    named = format_by_name(file.plain_name)
     if file.is_folder:
-        return BY_NAME["zarr" if named is BY_NAME["zarr"] else "folders"]
+        return BY_NAME["zarr" if file.is_zarr else "folders"]
+    named = format_by_name(file.plain_name)
     with file.open() as stream:
         head = stream.read(1 << 16)
     likeliest_first = sorted(_TABLE_OF_FORMATS, key=lambda format: format is not named)  # several are zip files

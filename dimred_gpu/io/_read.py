@@ -14,14 +14,14 @@ import numpy as np
 
 from .._data.dataset import Dataset
 from .._data.texts import counted
-from .._errors import Notice, Option, ParameterError
+from .._errors import DataError, Notice, Option, ParameterError
 from .._memory import parse_size
 from .._text.bag_of_words import BagOfWords
 from .._text.learning import with_words
 from .._text.storing import fingerprint_of
 from . import _limits
 from ._files import File, PathName, find_files, reading
-from ._formats import BY_NAME, TABLE, format_of, imported
+from ._formats import BY_NAME, TABLE, format_by_name, format_of, imported
 from ._options import Options, column_name, column_names, missing_marks
 from ._plan import Plan
 
@@ -192,8 +192,13 @@ def _plan(files: Sequence[File], options: Options) -> Plan:
             yield found
 
     # One at a time, since each table comes with a sample.
-    with reading(files[0] if len(files) == 1 else f"One of {len(files)} files"):
-        return imported(formats[0].planner)(opened() if formats[0].planner == TABLE else list(opened()), options)
+    try:
+        with reading(files[0] if len(files) == 1 else f"One of {len(files)} files"):
+            return imported(formats[0].planner)(opened() if formats[0].planner == TABLE else list(opened()), options)
+    except DataError as error:
+        if options.format is None and formats[0].name == "csv" and not format_by_name(files[0].plain_name):
+            error.args += (" If each line is a document, pass ", Option("format", "lines"), ".")
+        raise
 
 
 def _dataset(plan: Plan, options: Options) -> Dataset:
