@@ -15,6 +15,7 @@ LANES = 8  # columns of the dense factor that the sparse product kernel is compi
 VALUES_PER_THREAD = 2**17  # less work than this does not pay for waking a thread
 _NEVER_BELOW = 2**14
 _WORTH_LOADING = 2**22
+_VECTOR_WORK = 2**30  # about 5 ms with BLAS
 _counted_so_far = 0
 
 
@@ -36,6 +37,21 @@ def worth_loading(values: int) -> bool:
         return False
     _counted_so_far += values
     return _counted_so_far >= _WORTH_LOADING and can_compile()
+
+
+def worth_vector_code(rows: int, width: int, work: float) -> bool:
+    """For this many float32 multiply-adds a value. Small jobs are spared the tenth of a second that compiling takes."""
+    return rows * width * (work + 64) >= _VECTOR_WORK and readable_rows(rows) > 0
+
+
+def is_readable(X: np.ndarray) -> bool:
+    """By `vector_code`, which loads neighbouring values at once."""
+    return X.flags.aligned and X.dtype.isnative and min(X.strides) == X.itemsize <= 8
+
+
+def readable_rows(rows: int) -> int:
+    """How many to give to `vector_code`: whole squares of 16, and so few that no vector reaches past the last row."""
+    return max(0, rows - 15) // 16 * 16
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:

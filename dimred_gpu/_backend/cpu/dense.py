@@ -11,7 +11,7 @@ from .. import portable
 from ..portable import NotFinite, eigh, is_by_columns, svd
 from ..protocol import Gram, rounding_of
 from ..threads import add_up, own_threads, share_out
-from .compiled import VALUES_PER_THREAD
+from .compiled import VALUES_PER_THREAD, is_readable, readable_rows, worth_vector_code
 
 __all__ = ["eigh", "svd"]
 
@@ -21,7 +21,8 @@ _MOST_ROWS = 4096  # added up in float32 before the sum moves to float64
 _BLAS_CHAIN = 512  # BLAS starts a new sum after at most about this many rows
 _SUM_CHAIN = 128  # for column sums, whose error adds to that of the products once the mean is taken out
 _PANEL = 512  # columns; beyond two of these, threads share one Gram matrix
-_INT16_WORK = 2**31  # about 5 ms in float32; smaller jobs are spared the tenth of a second that compiling takes
+_INT16_WIDTH = 48  # fewer columns take longer to round than to multiply
+_THIN, _THIN_GRAM = 64, 320  # columns of a factor and of a Gram matrix, beyond which BLAS does as well as `thin`
 
 
 def _threads_worth(X: np.ndarray, width: int = 0) -> float:
@@ -116,6 +117,25 @@ def _weighted_tiles(
         yield tile
 
 
+def _takes_thin(X: np.ndarray, dtype: Any, work: float) -> bool:
+    if not (worth_vector_code(len(X), X.shape[1], work * np.dtype(dtype).itemsize / 4) and is_readable(X)):
+        return False
+    from . import thin
+
+    return thin.is_available()
+
+
+def _by_thin(
+    X: np.ndarray, shift: np.ndarray | None, dtype: Any, span: tuple[int, int], **operands: np.ndarray | None
+) -> tuple[tuple[int, int], np.ndarray, np.ndarray]:
+    """`thin.products` of the rows that it can read, after the span of the few that are left."""
+    from . import thin
+
+    part = slice(span[0], span[0] + readable_rows(span[1] - span[0]))
+    operands |= {name: rows[part] for name in ("weights", "out") if (rows := operands.get(name)) is not None}
+    return (part.stop, span[1]), *thin.products(X[part], shift, np.dtype(dtype), **operands)
+
+
 def gram(X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dtype: Any) -> Gram:
     if X.itemsize == 1 and weights is None and X.size > VALUES_PER_THREAD:
         return Gram(*_gram_of_bytes(X, shift), rounding_of(single=False))
@@ -125,7 +145,7 @@ def gram(X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dt
 
 
 def rough_rounding(rows: int, width: int) -> float | None:
-    if min(rows, width) < 16 or rows * width * (width + 128) < _INT16_WORK:
+    if width < _INT16_WIDTH or not worth_vector_code(rows, width, width / 2):
         return None
     from . import gram16
 
@@ -133,8 +153,7 @@ def rough_rounding(rows: int, width: int) -> float | None:
 
 
 def _takes_int16(X: np.ndarray) -> bool:
-    is_plain = X.flags.aligned and X.dtype.isnative and X.strides[not is_by_columns(X)] == X.itemsize
-    return is_plain and rough_rounding(*X.shape) is not None
+    return is_readable(X) and rough_rounding(*X.shape) is not None
 
 
 def rough_gram(X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dtype: Any) -> Gram:
@@ -171,9 +190,12 @@ def _gram(
     row_bytes = width * np.dtype(dtype).itemsize
     run = min(most_rows, _MOST_ROWS if row_bytes <= 4096 else _MOST_ROWS // 2)
     rows = run * max(1, _NARROW_TILE_BYTES // (run * row_bytes) if weights is None and run == _MOST_ROWS else 1)
+    is_thin = width <= _THIN_GRAM and _takes_thin(X, dtype, width / 2)
 
     def work(*span: Any) -> tuple[np.ndarray, np.ndarray]:
         sums, total = np.zeros(width), np.zeros((width, width))
+        if is_thin:
+            span, sums, total = _by_thin(X, shift, dtype, span, weights=weights)
         for tile in _weighted_tiles(X, shift, weights, dtype, span, rows, sums):
             for runs in _runs(tile, run):
                 products = runs.mT @ runs
@@ -228,8 +250,11 @@ def times(
     rows = _tile_rows(X, M.dtype, least=max(64, min(1024, 4 * M.shape[1])))
     rows = max(rows, _NARROW_TILE_BYTES // (sum(M.shape) * M.itemsize) // 64 * 64)  # no sum runs down these rows
     subtract = None if offset is None else _subtracter(offset, len(X))
+    is_thin = M.shape[1] <= _THIN and result.flags.carray and _takes_thin(X, M.dtype, M.shape[1])
 
     def work(*span: Any) -> None:
+        if is_thin:
+            span = _by_thin(X, shift, M.dtype, span, M=M, offset=offset, out=result)[0]
         for part, tile in _tiles(X, shift, M.dtype, span, rows):
             np.matmul(tile, M, out=result[part])
             if subtract is not None:
@@ -255,9 +280,12 @@ def gram_times(
     X: np.ndarray, shift: np.ndarray | None, M: np.ndarray, offset: np.ndarray, weights: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     rows = _tile_rows(X, M.dtype, least=256)
+    is_thin = M.shape[1] <= _THIN and _takes_thin(X, M.dtype, 16 * M.shape[1])  # Lanczos repeats it many times
 
     def work(*span: Any) -> tuple[np.ndarray, np.ndarray]:
         sums, total = np.zeros(M.shape[1]), np.zeros(M.shape[::-1])
+        if is_thin:
+            span, sums, total = _by_thin(X, shift, M.dtype, span, M=M, offset=offset, weights=weights)
         for part, tile in _tiles(X, shift, M.dtype, span, rows):
             U = tile @ M
             U -= offset

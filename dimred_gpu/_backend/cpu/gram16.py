@@ -14,17 +14,17 @@ position, so results repeat with any number of threads. Bytes and booleans are i
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
 from itertools import combinations_with_replacement, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..portable import is_by_columns
 from ..protocol import EPS32, Gram, rounding_of
 from ..threads import own_threads, run_tasks, thread_limit
-from .compiled import aligned_zeros
-from .vector_code import Code, Memory, Value, call, this_processor, transposed
+from . import vector_code
+from .compiled import aligned_zeros, readable_rows
+from .pieces import Rows, in_pairs, rows_of
+from .vector_code import Code, Memory, Value
 
 _SHORT_RUN, _LONG_RUN = 128, 256  # rows; a short run is rounded more finely, but takes an eighth longer
 _BATCH = 1024  # rows that are packed together, so that the total is fetched once for all of their runs
@@ -34,21 +34,17 @@ _TINY = 1e-30  # smaller squares may have underflowed
 _CALL_VALUES = 2**22  # compiled code cannot be interrupted, so it gets this much at a time
 _TOTALS_BYTES = 2**28
 _ROW_KEYS = np.random.default_rng(0).integers(2**32, size=_LONG_RUN, dtype=np.uint32) | 1
+_PER_COLUMN = {"sums": "f8", "squares": "f4", "peaks": "f4", "means": "f4", "units": "f8", "own_products": "i4"}
 
 
 class _Work(NamedTuple):
     """The arguments of the compiled code. Columns go in panels that are two vectors wide."""
 
-    X: Memory
-    by_columns: bool
-    stride: Value
-    rows: Value
+    rows: Rows
     run: Value
     """The rows in a run."""
-    width: Value
     padded: Value
     """The columns of whole panels."""
-    shift: Memory
     roots: Memory | None
     """Of the rows' weights."""
     row_keys: Memory
@@ -59,28 +55,26 @@ class _Work(NamedTuple):
     groups: Value
     """This call adds to the panels of the total's rows that are `group` modulo `groups`."""
     winograd: bool
-    pace: Value
-    ahead: Memory
-    """How far the next batch has been prefetched, which goes on by `pace` at each step; both in 256ths of an item."""
     # For each run:
     weight: Memory
     largest_root: Memory
     # For each run and column:
     keys: Memory
+    """Times a row's key, these give the random number for a value."""
     sums: Memory
     squares: Memory
     peaks: Memory
+    """The largest square."""
     means: Memory
     units: Memory
     """What a packed 1 stands for."""
     own_products: Memory
 
     def at_run(self, start: Value, first: Value) -> _Work:
-        """Narrowed to the run that starts at this row, of those that are packed together from row `first`."""
+        """Narrowed to the run that starts at this row, of the batch that starts at row `first`."""
         number = start / self.run
         return self._replace(
-            X=self.X + (start if self.by_columns else start * self.stride),
-            rows=(self.rows - start).at_most(self.run),
+            rows=self.rows.part(start, self.run),
             roots=self.roots and self.roots + start,
             packed=self.packed + (start - first) // 2 * self.padded,
             weight=self.weight + number,
@@ -96,41 +90,15 @@ class _Work(NamedTuple):
         return values if self.roots is None else [value * self.roots[row + i] for i, value in enumerate(values)]
 
 
-_PER_COLUMN = {"sums": "f8", "squares": "f4", "peaks": "f4", "means": "f4", "units": "f8", "own_products": "i4"}
-
-
-def _pieces(code: Code, work: _Work) -> Iterator[tuple[Value, Value, list[Value]]]:
-    """Each square piece of a run of X - shift: its first row and column, and its rows as vectors.
-
-    The last piece of a row is moved left to end where X ends, and so may repeat some columns.
-    """
-    lanes = code.lanes
-    for outer in code.range(0, work.width if work.by_columns else work.rows, lanes):
-        for inner in code.range(0, work.rows if work.by_columns else work.width, lanes):
-            row, column = (inner, outer) if work.by_columns else (outer, inner)
-            left = column.at_most(work.width - lanes)
-            corner = work.X + (left * work.stride + row if work.by_columns else row * work.stride + left)
-            lines = [corner.vector(work.stride * i).astype(np.float32) for i in range(lanes)]
-            if work.X.dtype == bool:
-                lines = [line.at_most(1) for line in lines]
-            shift = work.shift.vector(column)
-            yield row, column, [line - shift for line in (transposed(lines) if work.by_columns else lines)]
-
-
-def _in_pairs(join: Callable[[Value, Value], Value], values: list[Value]) -> Value:
-    return values[0] if len(values) == 1 else _in_pairs(join, list(map(join, values[::2], values[1::2])))
-
-
 def _measure(code: Code, work: _Work) -> None:
-    for row, column, values in _pieces(code, work):
+    for row, column, values in work.rows.pieces():
         rooted = work.weighted(values, row)
         squares = [value * value for value in rooted]
-        sums = _in_pairs(Value.__add__, work.weighted(rooted, row))
-        work.sums[column] = work.sums.vector(column) + sums.astype(float)
-        work.squares[column] = work.squares.vector(column) + _in_pairs(Value.__add__, squares)
-        work.peaks[column] = work.peaks.vector(column).at_least(_in_pairs(Value.at_least, squares))
-    for column in code.range(0, work.width, code.lanes):
-        if work.X.dtype.itemsize == 1:
+        work.sums.add(column, in_pairs(Value.__add__, work.weighted(rooted, row)).astype(float))
+        work.squares.add(column, in_pairs(Value.__add__, squares))
+        work.peaks[column] = work.peaks.vector(column).at_least(in_pairs(Value.at_least, squares))
+    for column in code.range(0, work.rows.width, code.lanes):
+        if work.rows.X.dtype.itemsize == 1:
             work.units[column] = code.full(1, float)
             continue
         sums = work.sums.vector(column)
@@ -144,7 +112,7 @@ def _measure(code: Code, work: _Work) -> None:
 def _pack(code: Code, work: _Work) -> None:
     """To round at random: keep 16 bits after the point, add 16 random bits, and drop them again."""
     wide = 2 * code.lanes
-    for row, column, values in _pieces(code, work):
+    for row, column, values in work.rows.pieces():
         mean, key = work.means.vector(column), work.keys.vector(column)
         factor = code.full(2**16, np.float32) / work.units.vector(column).astype(np.float32)
         fixed = [
@@ -156,7 +124,7 @@ def _pack(code: Code, work: _Work) -> None:
         for i, pair in enumerate(pairs):
             target[i * wide] = pair
         if work.winograd:
-            work.own_products[column] = sum(map(_dot, pairs[::2], pairs[1::2]), work.own_products.vector(column))
+            work.own_products.add(column, in_pairs(Value.__add__, list(map(_dot, pairs[::2], pairs[1::2]))))
 
 
 def _dot(left: Value, right: Value) -> Value:
@@ -165,7 +133,7 @@ def _dot(left: Value, right: Value) -> Value:
     return left.code.intrinsic(name, np.int32, left.view(np.int16), right.view(np.int16))
 
 
-def _multiply(code: Code, work: _Work, top: Value, left: Value, next_batch: Memory) -> None:
+def _multiply(code: Code, work: _Work, top: Value, left: Value, next_batch: Rows) -> None:
     """Add a run to the tile of the total with this corner. The tile's sums take half of the registers.
 
     AMD's processors add while they multiply, so they gain a third from Winograd's identity
@@ -177,42 +145,34 @@ def _multiply(code: Code, work: _Work, top: Value, left: Value, next_batch: Memo
     for line, j in product(tile, range(0, wide, 8)):
         line.prefetch(j)
 
-    carried = [*(code.full(0, np.int32) for _ in cells), work.ahead[0]]
-    for step in code.range(0, work.rows // 2 * wide, 2 * wide, carried):
+    totals = [code.full(0, np.int32) for _ in cells]
+    for step in next_batch.fetched_during(work.rows.height // 2 * wide, 2 * wide, totals, _BATCH):
         A, B = work.packed_from(top) + step, work.packed_from(left) + step
         for cell, (i, j) in enumerate(cells):
             a0, a1 = (A[i + pair].spread().view(np.int16) for pair in (0, wide))
             b0, b1 = (B.vector(j + pair).view(np.int16) for pair in (0, wide))
             for a, b in [(a0 + b1, a1 + b0)] if work.winograd else [(a0, b0), (a1, b1)]:
-                carried[cell] += _dot(a, b)
-        # Reading X takes as long as all of this at 200 columns, so fetch the next batch meanwhile.
-        item = carried[-1] // 256
-        if work.by_columns:
-            next_batch.prefetch(item // _BATCH * work.stride + (item & _BATCH - 1))
-        else:
-            next_batch.prefetch(item)
-        carried[-1] += work.pace
-    work.ahead[0] = carried.pop()
+                totals[cell] += _dot(a, b)
 
-    for sums, (i, j) in zip(carried, cells, strict=True):
+    for total, (i, j) in zip(totals, cells, strict=True):
         if work.winograd:
-            sums = sums - work.own_products.vector(left + j) - work.own_products[top + i]
-        tile[i][j] = tile[i].vector(j) + sums.astype(float) * work.units.vector(left + j) * work.units[top + i]
+            total = total - work.own_products.vector(left + j) - work.own_products[top + i]
+        tile[i].add(j, total.astype(float) * work.units.vector(left + j) * work.units[top + i])
 
 
-def _add_runs(code: Code, **arguments: Any) -> None:
-    work, wide = _Work(**arguments), 2 * code.lanes
-    for first in code.range(0, work.rows, _BATCH):
-        stop = (first + _BATCH).at_most(work.rows)
+def _add_runs(code: Code, work: _Work) -> None:
+    wide = 2 * code.lanes
+    for first in code.range(0, work.rows.height, _BATCH):
+        stop = (first + _BATCH).at_most(work.rows.height)
         for start in code.range(first, stop, work.run):
             _measure(code, work.at_run(start, first))
             _pack(code, work.at_run(start, first))
-        work.ahead[0] = first * 0
+        next_batch = work.rows.coming(stop)
         for panel in code.range(work.group * wide, work.padded, work.groups * wide):
             for left in code.range(panel, work.padded, wide):
                 for start in code.range(first, stop, work.run):
                     for top in code.range(panel, panel + wide, code.lanes // 2):
-                        _multiply(code, work.at_run(start, first), top, left, work.at_run(stop, stop).X)
+                        _multiply(code, work.at_run(start, first), top, left, next_batch)
 
 
 def _run_for(rows: int, width: int) -> int:
@@ -232,61 +192,54 @@ def _rounding(share: np.ndarray | float, width: int) -> np.ndarray:
 
 
 def expected_rounding(rows: int, width: int) -> float | None:
-    """What `gram` reports if the runs are all alike, or None on a processor that gains nothing from it."""
-    processor = this_processor()
+    """What `gram` reports if the runs are all alike, or None on a processor where it is no faster than float32."""
+    processor = vector_code.this_processor()
     if not processor.has("avx512vnni" if processor.lanes == 16 else "avx2"):
         return None
     return float(_rounding(1.2 * _run_for(rows, width) / rows, width))
 
 
 def _add_rows(
-    X: np.ndarray, weights: np.ndarray | None, span: range, means: np.ndarray, **fixed: Any
+    X: np.ndarray, shift: np.ndarray, weights: np.ndarray | None, span: range, means: np.ndarray, **fixed: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """Add the scatter within these rows' runs to the total, and return their sums, and those of their units⁴.
 
     Each run's row of `means` gets its mean times the root of its weight.
     """
-    processor, by_columns = this_processor(), is_by_columns(X)
-    run, width, padded = fixed["run"], X.shape[1], means.shape[1]
-    panels, step = padded // (2 * processor.lanes), max(1, min(_CALL_VALUES // padded, len(span)) // _BATCH) * _BATCH
-    fixed |= {
-        "by_columns": by_columns,
-        "stride": X.strides[by_columns] // X.itemsize,
-        "width": width,
-        "padded": padded,
-        "row_keys": _ROW_KEYS,
-        "packed": aligned_zeros((_BATCH // 2, padded), np.int32),
-        "winograd": processor.name.startswith("znver") and processor.has("avx512vnni"),
-        "pace": min(256 * 64 // X.itemsize, 256 * 2 * width * fixed["groups"] // (panels * (panels + 1))),
-        "ahead": np.zeros(1, np.int64),
-    }
+    processor, run, padded = vector_code.this_processor(), fixed["run"], len(shift)
+    step, panels = max(1, min(_CALL_VALUES // padded, len(span)) // _BATCH) * _BATCH, padded // (2 * processor.lanes)
+    steps_a_row = panels * (panels + 1) / 2 / fixed["groups"]
     columns = {name: aligned_zeros((step // run, padded), dtype) for name, dtype in _PER_COLUMN.items()}
+    fixed |= columns | {"padded": padded, "row_keys": _ROW_KEYS, "packed": aligned_zeros((_BATCH // 2, padded), "i4")}
+    fixed["winograd"] = processor.name.startswith("znver") and processor.has("avx512vnni")
     sums, fourths = np.zeros((2, padded))
     random = np.random.PCG64(0).advance(span.start // run * padded // 2)  # the same keys for any number of threads
     for start in span[::step]:
-        rows = min(step, span.stop - start)
-        starts = np.arange(0, rows, run)
+        part = slice(start, min(start + step, span.stop))
+        starts = np.arange(0, part.stop - start, run)
         if weights is None:
-            roots, weight, largest = None, np.minimum(rows - starts, run).astype(float), np.ones(len(starts), "f4")
+            roots, largest = None, np.ones(len(starts), np.float32)
+            weight = np.minimum(part.stop - start - starts, run).astype(float)
         else:
-            part = weights[start : start + rows]
-            roots, weight = np.sqrt(part).astype(np.float32), np.add.reduceat(part, starts).clip(np.finfo(float).tiny)
+            roots = np.sqrt(weights[part]).astype(np.float32)
             largest = np.maximum.reduceat(roots, starts)
+            weight = np.add.reduceat(weights[part], starts).clip(np.finfo(float).tiny)
         keys = random.random_raw(len(starts) * padded // 2).view(np.uint32)
         for array in columns.values():
             array.fill(0)
-        varying = {"X": X[start:], "rows": rows, "roots": roots, "weight": weight, "largest_root": largest}
-        call(_add_runs, processor, keys=keys, **varying, **fixed, **columns)
+        varying: dict[str, Any] = {"keys": keys, "roots": roots, "weight": weight, "largest_root": largest}
+        vector_code.call(_add_runs, np.float32, _Work(rows_of(X[part], shift, steps_a_row), **varying, **fixed))
         sums += columns["sums"].sum(axis=0)
         fourths += np.square(np.square(columns["units"])).sum(axis=0)
-        means[start // run :][: len(starts)] = columns["sums"][: len(starts)] / np.sqrt(weight)[:, None]
-    return sums, fourths
+        means[start // run :][: len(starts)] = columns["sums"][: len(starts), : X.shape[1]] / np.sqrt(weight)[:, None]
+    return sums[: X.shape[1]], fourths[: X.shape[1]]
 
 
 def _joined(totals: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
-    """The symmetric sum of the totals' upper triangles and of the products of more rows, in the first total."""
-    result = totals[0]
-    blocks = list(combinations_with_replacement([slice(j, j + 128) for j in range(0, len(result), 128)], 2))
+    """The symmetric sum of the totals' upper triangles and of the products of more rows."""
+    width = rows.shape[1]
+    result = totals[0] if len(totals[0]) == width else np.empty((width, width))
+    blocks = list(combinations_with_replacement([slice(j, min(j + 128, width)) for j in range(0, width, 128)], 2))
 
     def join(index: int) -> None:
         a, b = blocks[index]
@@ -301,42 +254,33 @@ def _joined(totals: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
 
 
 def gram(X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None) -> Gram:
-    """X is float32 or float16, or bytes with no shift or weights.
+    """X is float32 or float16, or bytes with no shift or weights, and has some `readable_rows`."""
+    (n, width), wide, run = X.shape, 2 * vector_code.this_processor().lanes, _run_for(*X.shape)
+    panels, whole = -(-width // wide), readable_rows(n)
+    runs, shifts = -(-whole // run), np.zeros(panels * wide, np.float32)
+    shifts[:width] = 0 if shift is None else shift
 
-    It has at least 16 rows and columns, and the values of each row or of each column lie together.
-    """
-    (n, width), lanes, run = X.shape, this_processor().lanes, _run_for(*X.shape)
-    panels, whole = -(-width // (2 * lanes)), n // lanes * lanes
-    padded, runs = panels * 2 * lanes, -(-whole // run)
-    columns = np.arange(width)
-    columns[(width - 1) // lanes * lanes :] += -width % lanes  # where they end up, since the last piece is moved
-    shifts = np.zeros(padded, np.float32)
-    shifts[columns] = 0 if shift is None else shift
-
-    # These are multiplied in float64: a row for each run's mean, and the few rows that fill no piece.
-    rows, roots = (
-        np.zeros((runs + n - whole, padded)),
-        np.ones(n - whole) if weights is None else weights[whole:] ** 0.5,
-    )
+    # These are multiplied in float64: a row for each run's mean, and the last few rows of X.
+    rows = np.empty((runs + n - whole, width))
+    roots = np.ones(n - whole) if weights is None else np.sqrt(weights[whole:])
     with own_threads(), np.errstate(all="ignore"):
-        rows[runs:, columns] = (X[whole:].astype(float) - shifts[columns]) * roots[:, None]
+        rows[runs:] = (X[whole:].astype(float) - shifts[:width]) * roots[:, None]
 
         # Threads take shares of the rows, each with its own total. If that takes too much memory, groups share one.
-        shares = min(thread_limit(), max(1, runs // 4), max(2, _TOTALS_BYTES // (8 * padded**2)))
+        shares = min(thread_limit(), max(1, runs // 4), max(2, _TOTALS_BYTES // (8 * len(shifts) ** 2)))
         groups = max(1, min(thread_limit() // shares, panels // 8))
         edges = [min(whole, runs * share // shares * run) for share in range(shares + 1)]
-        totals = [aligned_zeros((padded, padded), float) for _ in range(shares)]
+        totals = [aligned_zeros((len(shifts), len(shifts)), float) for _ in range(shares)]
 
         def add(task: int) -> tuple[np.ndarray, np.ndarray]:
             share, group = divmod(task, groups)
-            span, total = range(*edges[share : share + 2]), totals[share]
-            return _add_rows(X, weights, span, rows, run=run, shift=shifts, total=total, group=group, groups=groups)
+            span = range(*edges[share : share + 2])
+            return _add_rows(X, shifts, weights, span, rows, run=run, total=totals[share], group=group, groups=groups)
 
         sums, fourths = np.sum(run_tasks(add, shares * groups)[::groups], axis=0)
         sums += roots @ rows[runs:]
-        products = _joined(totals, rows[runs:] if X.itemsize == 1 else rows)  # bytes keep their means
+        if X.itemsize == 1:  # bytes keep their means
+            return Gram(sums, _joined(totals, rows[runs:]), rounding_of(single=False))
+        products = _joined(totals, rows)
         squares = products.diagonal()
-        share = np.where(squares > 0, fourths * _LENGTH**4.0 / squares / squares, 0)[columns]
-    if padded > width:
-        products = products.take(columns, axis=0).take(columns, axis=1)
-    return Gram(sums[columns], products, rounding_of(single=False) if X.itemsize == 1 else _rounding(share, width))
+        return Gram(sums, products, _rounding(np.where(squares > 0, fourths * _LENGTH**4.0 / squares**2, 0), width))

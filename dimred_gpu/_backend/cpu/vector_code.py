@@ -75,8 +75,10 @@ class Value:
         return other.raw if other.lanes == self.lanes else other.spread().raw
 
     def _operate(self, for_integers: str, for_floats: str, other: Value | float) -> Value:
-        emit = getattr(self.code.builder, for_floats if self.dtype.kind == "f" else for_integers)
-        return Value(self.code, emit(self.raw, self._like_me(other)), self.dtype)
+        name, flags = (for_floats, ["contract"]) if self.dtype.kind == "f" else (for_integers, [])  # allows FMA
+        return Value(
+            self.code, getattr(self.code.builder, name)(self.raw, self._like_me(other), flags=flags), self.dtype
+        )
 
     __add__ = partialmethod(_operate, "add", "fadd")
     __sub__ = partialmethod(_operate, "sub", "fsub")
@@ -153,6 +155,9 @@ class Memory:
     def __setitem__(self, start: Value | int, value: Value) -> None:
         self.code.builder.store(value.raw, self._pointer(start, value.raw.type), align=1)
 
+    def add(self, start: Value | int, vector: Value) -> None:
+        self[start] = self.vector(start) + vector
+
     def prefetch(self, index: Value | int) -> None:
         """Start to fetch an item. It never faults, so the index may be past the end."""
         pointer = self._pointer(index, ir.IntType(8))
@@ -196,27 +201,39 @@ class Code:
         builder.position_at_end(after)
 
 
-def transposed(vectors: list[Value]) -> list[Value]:
-    """Of a square. Each round interleaves the first half of the vectors with the second."""
-    size = len(vectors)
-    half = size // 2
-    orders = [[start + lane // 2 + lane % 2 * size for lane in range(size)] for start in (0, half)]
-    for _ in range(half.bit_length()):
-        vectors = [
-            a.shuffled(b, order) for a, b in zip(vectors[:half], vectors[half:], strict=True) for order in orders
-        ]
-    return vectors
+class _Kind(NamedTuple):
+    """What compiled code depends on in a named tuple of arguments: their dtypes, `int`, or any other value itself."""
+
+    named_tuple: Any
+    fields: tuple[object, ...]
+
+
+def _kind_of(value: Any, numbers: list[int]) -> object:
+    if isinstance(value, tuple):
+        return _Kind(type(value), tuple(_kind_of(field, numbers) for field in value))
+    if isinstance(value, np.ndarray):
+        numbers.append(value.ctypes.data)
+        return value.dtype.str  # a dtype would equal None
+    if isinstance(value, bool | None):
+        return value
+    numbers.append(value)
+    return int
+
+
+def _traced(kind: object, numbers: Iterator[Value]) -> Any:
+    if isinstance(kind, _Kind):
+        return kind.named_tuple._make([_traced(field, numbers) for field in kind.fields])
+    if isinstance(kind, str):
+        return Memory(next(numbers), np.dtype(kind))
+    return next(numbers) if kind is int else kind
 
 
 @cache
-def _compiled(write: Callable[..., None], processor: Processor, *kinds: tuple[str, Any]) -> Callable[..., None]:
+def _compiled(write: Callable[[Code, Any], None], processor: Processor, lanes: int, kind: object, count: int) -> Any:
     module = ir.Module()
-    function = ir.Function(module, ir.FunctionType(ir.VoidType(), [_INT64] * len(kinds)), "run")
-    code, arguments = Code(function, processor.lanes), {}
-    for (name, kind), raw in zip(kinds, function.args, strict=True):
-        number = Value(code, raw, np.int64)
-        arguments[name] = Memory(number, kind) if isinstance(kind, np.dtype) else number if kind is int else kind
-    write(code, **arguments)
+    function = ir.Function(module, ir.FunctionType(ir.VoidType(), [_INT64] * count), "run")
+    code = Code(function, lanes)
+    write(code, _traced(kind, (Value(code, raw, np.int64) for raw in function.args)))
     code.builder.ret_void()
 
     llvm.initialize_native_target()
@@ -225,22 +242,20 @@ def _compiled(write: Callable[..., None], processor: Processor, *kinds: tuple[st
     machine = target.create_target_machine(processor.name, processor.features, jit=True)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(str(module)), machine)
     engine.finalize_object()
-    compiled: Any = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(kinds))(engine.get_function_address("run"))
+    compiled: Any = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * count)(engine.get_function_address("run"))
     compiled.engine = engine  # which owns the machine code
     return compiled
 
 
-def call(write: Callable[..., None], processor: Processor, **arguments: np.ndarray | int | bool | None) -> None:
-    """Call write(code, **arguments) without the GIL. Arrays arrive as `Memory`, ints as `Value`, the rest as is."""
-    kinds: list[tuple[str, object]] = []
-    numbers = []
-    for name, value in arguments.items():
-        if isinstance(value, np.ndarray):
-            kinds.append((name, value.dtype))
-            numbers.append(value.ctypes.data)
-        else:
-            kinds.append((name, int if type(value) is int else value))
-            numbers.append(value if type(value) is int else 0)
+def call(write: Callable[[Code, Any], None], dtype: DTypeLike, arguments: tuple[Any, ...]) -> None:
+    """Run write(code, arguments) without the GIL, with as many lanes as a register holds of dtype.
+
+    In the named tuple of arguments, arrays become `Memory` and ints `Value`.
+    """
+    processor = this_processor()
+    lanes = processor.lanes * 4 // np.dtype(dtype).itemsize
+    numbers: list[int] = []
+    kind = _kind_of(arguments, numbers)
     with _compiling:
-        compiled = _compiled(write, processor, *kinds)
+        compiled = _compiled(write, processor, lanes, kind, len(numbers))
     compiled(*numbers)

@@ -1,0 +1,143 @@
+"""Products with a thin matrix, in one pass over X.
+
+BLAS spends more time on copying such operands than on multiplying them, and NumPy as much again on the shift. Here a
+run of rows is shifted into a buffer Z, and all else is done while that is in the cache. U is Z @ M - offset, or Z if
+there is no M. It is either written out, or weighted and then summed and multiplied by Z.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import vector_code
+from .compiled import aligned_zeros
+from .pieces import Rows, in_pairs, rows_of
+from .vector_code import Code, Memory, Value
+
+_RUN = 128  # rows, which is also the most that are added up in float32
+_CHAIN = 512  # columns that are added up before a new sum starts
+_HIGH = 8  # sums that are formed at once, each a vector
+_CALL_ROWS, _CALL_VALUES = 2**15, 2**24  # so that sums stay short, and Ctrl-C is soon noticed
+
+
+class _Operands(NamedTuple):
+    """The arguments of the compiled code. The rows of all its arrays but X and `out` are padded to whole vectors."""
+
+    rows: Rows
+    weights: Memory | None
+    M: Memory | None
+    offset: Memory
+    k: Value
+    """The columns of U."""
+    Z: Memory
+    z_stride: Value
+    U: Memory
+    u_stride: Value
+    out: Memory | None
+    sums: Memory
+    total: Memory
+
+
+def _products(
+    A: list[Memory], a_step: Value | int, B: Memory, b_step: Value, steps: Value, coming: Rows
+) -> list[Value]:
+    """For each array of A, the sum of its numbers times the vectors of B."""
+    totals = [B.code.full(0, B.dtype) for _ in A]
+    for step in coming.fetched_during(steps, 1, totals, _RUN):
+        vector = B.vector(step * b_step)
+        for i, numbers in enumerate(A):
+            totals[i] += vector * numbers[step * a_step]
+    return totals
+
+
+def _multiply(code: Code, work: _Operands, M: Memory, count: Value, coming: Rows) -> None:
+    for left in code.range(0, work.k, code.lanes):
+        for row in code.range(0, count, 1):
+            work.U[row * work.u_stride + left] = work.offset.vector(left) * -1
+        for first in code.range(0, work.rows.width, _CHAIN):
+            steps, B = (work.rows.width - first).at_most(_CHAIN), M + first * work.u_stride + left
+            for top in code.range(0, count, _HIGH):
+                A = [work.Z + (top + i) * work.z_stride + first for i in range(_HIGH)]
+                for i, product in enumerate(_products(A, 1, B, work.u_stride, steps, coming)):
+                    work.U.add((top + i) * work.u_stride + left, product)
+
+
+def _add_up(code: Code, work: _Operands, U: Memory, count: Value, coming: Rows) -> None:
+    for left in code.range(0, work.k, code.lanes):
+        sums = [code.full(0, float)]
+        for top in code.range(0, count, _HIGH, sums):
+            vectors = [U.vector((top + i) * work.u_stride + left) for i in range(_HIGH)]
+            sums[0] += in_pairs(Value.__add__, vectors).astype(float)
+        work.sums.add(left, sums[0])
+    for left in code.range(0, work.rows.width, code.lanes):
+        for top in code.range(0, work.k if work.M else (left + code.lanes).at_most(work.k), _HIGH):  # or one triangle
+            A = [U + top + i for i in range(_HIGH)]
+            for i, product in enumerate(_products(A, work.u_stride, work.Z + left, work.z_stride, count, coming)):
+                work.total.add((top + i) * work.z_stride + left, product.astype(float))
+
+
+def _pass(code: Code, work: _Operands) -> None:
+    for start in code.range(0, work.rows.height, _RUN):
+        run, coming, U = work.rows.part(start, _RUN), work.rows.coming(start + _RUN), work.U if work.M else work.Z
+        for row, column, vectors in run.pieces():
+            for i, vector in enumerate(vectors):
+                work.Z[(row + i) * work.z_stride + column] = vector
+        if work.M:
+            _multiply(code, work, work.M, run.height, coming)
+        if work.out or work.weights:
+            for row in code.range(0, run.height, 1):
+                for left in code.range(0, work.k, code.lanes):
+                    cell = row * work.u_stride + left
+                    if work.weights:
+                        work.U[cell] = U.vector(cell) * work.weights[start + row].astype(U.dtype)
+                    if work.out:  # what spills into the next rows is overwritten in their turn
+                        work.out[(start + row) * work.k + left] = U.vector(cell)
+        if not work.out:
+            _add_up(code, work, work.U if work.weights else U, run.height, coming)
+
+
+def is_available() -> bool:
+    return all(map(vector_code.this_processor().has, ("avx2", "fma")))
+
+
+def products(
+    X: np.ndarray,
+    shift: np.ndarray | None,
+    dtype: np.dtype,
+    *,
+    M: np.ndarray | None = None,
+    offset: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
+    out: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sums of w U, and (w U)ᵀ Z; or U in `out`. X and `out` are the `readable_rows` of larger arrays."""
+
+    def padded(array: np.ndarray | None, *shape: int) -> np.ndarray:
+        result = aligned_zeros(shape, dtype)
+        if array is not None:
+            result[..., : array.shape[-1]] = array
+        return result
+
+    lanes, width = vector_code.this_processor().lanes * 4 // dtype.itemsize, X.shape[1]
+    k, unit = width if M is None else M.shape[1], max(lanes, _HIGH)
+    z_stride = -(-width // unit) * unit | unit  # an odd number of vectors, or the rows would share the cache's sets
+    u_stride = z_stride if M is None else -(-k // unit) * unit
+    steps_a_row = width * -(-k // lanes) / _HIGH * (0.5 if M is None else 2 if out is None else 1)
+    fixed: dict[str, Any] = {"k": k, "z_stride": z_stride, "u_stride": u_stride, "offset": padded(offset, u_stride)}
+    fixed |= {"Z": padded(None, _RUN, z_stride), "U": padded(None, _RUN, u_stride)}
+    fixed["M"], shift = None if M is None else padded(M, width, u_stride), padded(shift, z_stride)
+    sums, total = np.zeros(k), np.zeros((k * (out is None), width))
+    step = min(_CALL_ROWS, max(1, _CALL_VALUES // width // _RUN) * _RUN)
+    for part in (slice(start, start + step) for start in range(0, len(X), step)):
+        varying: dict[str, Any] = {
+            "weights": None if weights is None else np.ascontiguousarray(weights[part]),
+            "out": None if out is None else out[part],
+            "sums": np.zeros(u_stride),
+            "total": aligned_zeros((u_stride * (out is None), z_stride), float),
+        }
+        vector_code.call(_pass, dtype, _Operands(rows_of(X[part], shift, steps_a_row), **fixed, **varying))
+        sums += varying["sums"][:k]
+        total += varying["total"][:k, :width]
+    return sums, np.where(np.tri(k, dtype=bool), total.T, total) if M is None else total
