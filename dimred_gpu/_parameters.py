@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -12,11 +13,11 @@ from ._errors import Option, ParameterError
 
 
 def is_count(value: Any, least: int = 0) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+    return isinstance(value, (int, Integral)) and not isinstance(value, bool) and int(value) >= least
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and bool(np.isfinite(float(value)))
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
 def is_share(value: Any) -> bool:
@@ -33,8 +34,9 @@ def require(is_valid: bool, name: str, value: Any, expected: str) -> None:
 
 
 def require_choice(name: str, value: Any, names: Collection[str | None]) -> None:
-    require(is_among(value, names), name, value, "one of " + ", ".join(map(repr, names)))
+    if not is_among(value, names):
+        require(False, name, value, "one of " + ", ".join(map(repr, names)))
 
 
 def require_flag(name: str, value: Any) -> None:
-    require(isinstance(value, bool | np.bool_), name, value, "True or False")
+    require(isinstance(value, (bool, np.bool_)), name, value, "True or False")

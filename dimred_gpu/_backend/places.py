@@ -18,6 +18,7 @@ from .protocol import GpuBackend
 from .standard import Array, Value, is_array, map_arrays, namespace
 
 _GUESTS = ("torch", "jax")
+_HOST_TYPES = {np.ndarray, type(None), bool, int, float, str}
 
 
 class Place(NamedTuple):
@@ -28,7 +29,7 @@ class Place(NamedTuple):
 
     @property
     def on_gpu(self) -> bool:
-        return self.for_computing.library == "cupy"
+        return self is not HOST and self.for_computing.library == "cupy"
 
     @property
     def for_computing(self) -> Place:
@@ -83,11 +84,16 @@ def working_on(place: Place) -> AbstractContextManager[object]:
 
 def move(value: Value, place: Place) -> Value:
     """The value with its arrays at the place, copied only if they must be."""
-    if place is HOST and type(value) is np.ndarray:
+    if place is HOST and _is_on_host(value):
         return value
     if place == HOST and isinstance(value, (tuple, list)) and "cupy" in sys.modules:
         value = _downloaded(value)
     return map_arrays(lambda x: _move_array(x, place), value)
+
+
+def _is_on_host(value: object) -> bool:
+    """A quick test, since small fits ask often. It may say no wrongly."""
+    return type(value) in _HOST_TYPES or (isinstance(value, tuple) and all(map(_is_on_host, value)))
 
 
 def _downloaded(value: Value) -> Value:

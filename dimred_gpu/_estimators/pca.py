@@ -363,17 +363,11 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
         return self._results_of(from_summary(seen.summary, self._request(seen.single)), seen)
 
     def _results_of(self, model: Decomposition, seen: Seen) -> Results:
-        columns, xp = model.columns, namespace(model.components)
-        k = 0 if self.n_components == 0 else len(model.variances)
-        variances, components = model.variances[:k], model.components[:k, :]
-        remainder = model.remainder + float(model.variances[k:].sum())
-        dropped = model.variances[k:]
-        level = remainder and float(
-            dropped @ (dropped / remainder) + model.remainder_level * (model.remainder / remainder)
-        )
+        model = model.emptied() if self.n_components == 0 else model
+        columns, variances, components, remainder = model[:4]
+        k, xp = len(variances), namespace(components)
         directions = min(max(columns.centre.rows, columns.centre.weight), columns.variances.shape[0])
-        is_spread = variances[variances > 0].min(initial=np.inf) < _FLOAT32_SPREAD * model.variances[0]
-        precise = seen.single and is_spread and components.dtype == xp.float64
+        precise = seen.single and components.dtype == xp.float64 and _is_spread(variances)
         centre, spread, scale = to_host((columns.centre, columns.variances, columns.scale))
         return {
             "components_": xp.astype(components, xp.float32 if seen.single else xp.float64, copy=False),
@@ -385,17 +379,22 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
             "_mean_rounding": centre.rounding,
             "_uncentred_mean": to_host(columns.mean_left_in),
             "var_": spread,
-            "scale_": np.ones_like(spread) if scale is None else scale,
+            "scale_": np.ones(len(spread)) if scale is None else scale,
             "noise_variance_": remainder / (directions - k) if k < directions else 0.0,
             "spectrum_": model.spectrum,
-            "_remainder": (remainder, level),
+            "_remainder": (remainder, model.remainder_level),
             "n_samples_": centre.weight,
             "solver_": model.solver,
         }
 
     def _completed(self, results: Results, seen: Seen) -> Results:
-        scale = None if (results["scale_"] == 1).all() else results["scale_"]
+        scale = results["scale_"] if np.count_nonzero(results["scale_"] != 1) else None
         results = {"_precise_components": None, "_uncentred_mean": None, "_remainder": None} | results
         mean, rounding, left_in = results["mean_"], results["_mean_rounding"], results["_uncentred_mean"]
         centring = Centring(mean, rounding, results["var_"], scale, left_in)
         return results | {"n_components_": results["components_"].shape[0], "_centring": centring, "_memo": Memo()}
+
+
+def _is_spread(variances: np.ndarray) -> bool:
+    real = variances[variances > 0]
+    return len(real) > 0 and real[-1] < _FLOAT32_SPREAD * real[0]

@@ -14,12 +14,13 @@ from .request import Attempt, Columns, Precision, Request, Spectrum
 
 MOST_STEPS = 2000
 _MARGIN = 0.7  # of the tolerance; the rest is left for rounding in the products
+_FLOAT32_VALUES = 2**18  # with fewer, converting takes the time that float32 saves
 _FLOAT32_RANGE = (1e-18, 1e18)  # variances whose sums of products neither underflow nor overflow
 
 
 def precisions(source: Source, request: Request) -> list[Precision]:
     allows_float32 = request.accuracy.allows_float32 and (request.tol or request.accuracy.rtol) >= 1e-5
-    return ["float32", "float64"] if allows_float32 else ["float64"]
+    return ["float32", "float64"] if allows_float32 and source.stored >= _FLOAT32_VALUES else ["float64"]
 
 
 def solve(source: Source, request: Request, attempt: Attempt) -> Spectrum | None:

@@ -28,6 +28,12 @@ class Decomposition(NamedTuple):
     solver: str
     summary: Summary | None
 
+    def emptied(self) -> Decomposition:
+        """With every component left out."""
+        total = self.remainder + float(self.variances.sum())
+        level = total and self.variances @ (self.variances / total) + self.remainder_level * (self.remainder / total)
+        return Decomposition(self.columns, self.variances[:0], self.components[:0, :], total, float(level), *self[5:])
+
 
 def is_resolved(spectrum: Spectrum, request: Request) -> bool:
     """Whether each variance that was asked for is known well enough, or known to be null."""
@@ -35,7 +41,7 @@ def is_resolved(spectrum: Spectrum, request: Request) -> bool:
     wanted = columns.most if request.n_components == "mle" else columns.count_wanted(variances, request)
     count = min(wanted, columns.rank, spectrum.components.shape[0])
     doubtful = errors[:count] > request.accuracy.allowance(variances)[:count]
-    if not doubtful.any():
+    if not np.count_nonzero(doubtful):
         return True
     floor = along(spectrum.components[:count, :], columns.rounding_floor(request.single))
     return bool(np.all((variances[:count] + errors[:count] <= floor)[doubtful]))
@@ -49,7 +55,7 @@ def finish(spectrum: Spectrum, request: Request) -> Decomposition:
         floor[:found] = np.maximum(floor[:found], along(components, columns.rounding_floor(request.single)))
     variances = np.where(variances > floor, variances, 0.0)
     variances[columns.rank :] = 0
-    if (variances[1:] > variances[:-1]).any():  # a null one came before a smaller one that is real
+    if np.count_nonzero(variances[1:] > variances[:-1]):  # a null one came before a smaller one that is real
         order = np.argsort(-variances[:found], kind="stable")
         variances[:found] = variances[order]
         components = namespace(components).take(components, beside(order, components), axis=0)
@@ -57,30 +63,26 @@ def finish(spectrum: Spectrum, request: Request) -> Decomposition:
     # The tail's variances have no bounds of their own, so they are held between zero and the one before them.
     tail = np.maximum(np.minimum(spectrum.tail.variances[: max(0, columns.rank - len(variances))], variances[-1]), 0)
     known = np.concatenate([variances[: columns.most], tail])
-    if len(variances) >= columns.most:
-        remainder = float(known[k:].sum())
-    else:
-        is_all = variances[k - 1] == 0 or k >= columns.rank
-        remainder = 0.0 if is_all else max(columns.total - float(known[:k].sum()), 0.0)
-    level = _level_left_out(known, k, remainder, columns.rank, spectrum.tail.level)
+    remainder = seen = float(known[k:].sum())
+    if len(variances) < columns.rank and variances[-1] > 0:
+        remainder = max(columns.total - float(known[:k].sum()), 0.0)
+    level = remainder and _level_left_out(known, k, remainder, remainder - seen, columns.rank, spectrum.tail.level)
     components = _with_signs(beside(components[:k, :], columns.variances))
     return Decomposition(columns, known[:k], components, remainder, level, known, spectrum.solver, spectrum.summary)
 
 
-def _level_left_out(known: np.ndarray, k: int, remainder: float, rank: int, estimate: float) -> float:
-    if remainder == 0:
-        return 0.0
-    rest = known[k:]
-    unknown = max(remainder - float(rest.sum()), 0.0) if len(known) < rank else 0.0
-    estimate = min(max(estimate, unknown / max(1, rank - len(known))), known[-1])
-    level = float(rest @ (rest / remainder) + unknown / remainder * estimate)
-    return min(max(level, remainder / max(1, rank - k)), remainder)
+def _level_left_out(known: np.ndarray, k: int, remainder: float, unknown: float, rank: int, estimate: float) -> float:
+    level = float(known[k:] @ (known[k:] / remainder))
+    if unknown > 0 and len(known) < rank:
+        level += unknown / remainder * min(max(estimate, unknown / (rank - len(known))), float(known[-1]))
+    return min(max(level, remainder / (rank - k)), remainder)
 
 
 def _with_signs(components: Array) -> Array:
     """Make positive the first entry that is all but the largest, so that rounding cannot flip a tie."""
     xp = namespace(components)
     sizes = xp.abs(components)
-    is_largest = sizes >= xp.max(sizes, axis=1, keepdims=True) * (1 - _SIGN_TOLERANCE)
-    first = xp.argmax(xp.astype(is_largest, xp.int8), axis=1, keepdims=True)
-    return components * xp.sign(xp.take_along_axis(components, first, axis=1))
+    rows = xp.arange(sizes.shape[0], device=sizes.device)
+    largest = sizes[rows, xp.argmax(sizes, axis=1)]
+    first = xp.argmax(xp.astype(sizes >= largest[:, None] * (1 - _SIGN_TOLERANCE), xp.int8), axis=1)
+    return components * xp.sign(components[rows, first])[:, None]

@@ -116,6 +116,12 @@ def guess_shift(sample: Matrix, dtype: DType) -> Array | None:
     return shift
 
 
+def median_shift(X: np.ndarray) -> np.ndarray:
+    """A shift for so few values that subtracting it is quicker than asking whether to."""
+    rows = np.sort(X[:: max(1, len(X) // 9)], axis=0)
+    return rows[len(rows) // 2].astype(float)
+
+
 def _nearest(values: Array, distances: Array) -> Array:
     xp = namespace(values)
     return xp.take_along_axis(values, xp.argmin(distances, axis=0, keepdims=True), axis=0)[0, :]

@@ -13,12 +13,13 @@ import scipy.linalg
 from .. import _backend as backend
 from .._backend import HOST, Array, DType, Gram, Matrix, NotFinite, Place, Sparse, beside, move, namespace, to_host
 from .block import Block, reads_in_place
-from .centre import Centre, guess_shift, sample_rows, size_of
-from .moments import LEAST_VARIANCE, UNDERFLOW, Factor, Moments, Summary, shortened, square
+from .centre import Centre, guess_shift, median_shift, sample_rows, size_of
+from .moments import LEAST_VARIANCE, UNDERFLOW, Factor, Moments, Summary, diagonal_of, shortened, square
 
 Products = Callable[[Matrix, "Array | None", "Array | None", DType], Gram]
 
 _TILE_VALUES = 2**22
+_FEW_VALUES = 2**17
 _LEAST_FLOAT32_VARIANCE = 1e-28
 _MOST_SQUARES = 1e300  # for one block, so that merging any number of them cannot overflow
 _MOST_CANCELLED = 100  # times what is left of a column's squares once its mean is taken out
@@ -29,7 +30,7 @@ _RIDGE, _DECORRELATED_NOISE = 1e-3, 2e-8  # the noise is the ridge times float32
 
 def _place_for_summary(X: Matrix) -> Place:
     place = backend.place_of(X)
-    return HOST if X.shape[1] <= backend.tuning_of(place).host_side else place
+    return HOST if place is HOST or X.shape[1] <= backend.tuning_of(place).host_side else place
 
 
 def _moments(block: Block, products: Products, single: bool) -> Moments | None:
@@ -40,26 +41,30 @@ def _moments(block: Block, products: Products, single: bool) -> Moments | None:
             raise NotFinite
         return None
     place, single = _place_for_summary(X), single and not isinstance(X, Sparse)
-    sample = move(sample_rows(X, weights), place)
-    xp, block_xp = namespace(backend.values_of(sample)), namespace(backend.values_of(X))
-    dtype, block_dtype = (xp.float32, block_xp.float32) if single else (xp.float64, block_xp.float64)
-    shift = guess_shift(sample, dtype)
+    if weights is None and not single and X.shape[0] * X.shape[1] <= _FEW_VALUES and backend.place_of(X) is HOST:
+        X = sample = backend.to_dense(X, np.float64) if isinstance(X, Sparse) else X
+        xp, dtype, block_dtype, shift = np, np.float64, np.float64, median_shift(X)
+    else:
+        sample = move(sample_rows(X, weights), place)
+        xp, block_xp = namespace(backend.values_of(sample)), namespace(backend.values_of(X))
+        dtype, block_dtype = (xp.float32, block_xp.float32) if single else (xp.float64, block_xp.float64)
+        shift = guess_shift(sample, dtype)
     for is_retry in (False, True):
         sums, scatter, rounding = move(products(X, beside(shift, X), weights, block_dtype), place)
-        squares = xp.asarray(scatter if scatter.ndim == 1 else xp.linalg.diagonal(scatter), copy=True)
-        wide_shift = xp.zeros_like(sums) if shift is None else xp.astype(shift, xp.float64)
+        squares = diagonal_of(scatter)
+        wide_shift = xp.zeros_like(sums) if shift is None else xp.astype(shift, xp.float64, copy=False)
         centre = Centre(rows, weight, wide_shift, sums / weight)
         cancelled = sums * centre.offset > (1 - 1 / _MOST_CANCELLED) * squares
-        if is_retry or not bool(xp.any(cancelled)):
+        if is_retry or not xp.count_nonzero(cancelled):
             break
         # The sample misled, as when one row has nearly all of the weight. Now the mean is known.
         shift = xp.astype(xp.where(cancelled, centre.mean, wide_shift), dtype)
 
-    too_large = not float(xp.sum(squares + weight * wide_shift * wide_shift)) < _MOST_SQUARES
+    too_large = not float(xp.sum(squares) + weight * (wide_shift @ wide_shift)) < _MOST_SQUARES
     small = squares < weight * (_LEAST_FLOAT32_VARIANCE if single else LEAST_VARIANCE)
     noise = squares * rounding
     too_small = False
-    if bool(xp.any(small)):
+    if xp.count_nonzero(small):
         varies = (sums != 0) | (squares != 0)
         underflowed = small & (
             varies if isinstance(sample, Sparse) else varies | xp.any(sample != sample[0, :], axis=0)

@@ -29,9 +29,7 @@ class Moments(NamedTuple):
 
     @property
     def squares(self) -> Array:
-        xp = namespace(self.scatter)
-        squares = self.scatter if self.scatter.ndim == 1 else xp.linalg.diagonal(self.scatter)
-        return xp.maximum(squares, xp.zeros_like(squares))
+        return namespace(self.scatter).maximum(diagonal_of(self.scatter), 0.0)
 
     @property
     def is_coarse(self) -> bool:
@@ -164,6 +162,12 @@ def _noise_of_square(vector: Array) -> Array:
 def _along(matrix: Array, axes: Array) -> Array:
     width = axes.shape[0]
     return namespace(matrix).concat([matrix[:, :width] @ axes, matrix[:, width:]], axis=1)
+
+
+def diagonal_of(scatter: Array) -> Array:
+    if scatter.ndim == 1:
+        return scatter
+    return scatter.diagonal() if isinstance(scatter, np.ndarray) else namespace(scatter).linalg.diagonal(scatter)
 
 
 def square(vector: Array, ndim: int) -> Array:
