@@ -18,14 +18,16 @@ from .._text.bag_of_words import BagOfWords
 from ..io._files import File
 from ..io._formats import MATRIX, TABLE, Format
 from . import results, running
+from .arguments import CONFIDENCE
 from .models import loaded, steps_of
+from .outliers import WithOutliers
 from .reports import Report
 from .terminal import notify
 
 
 def apply(args: Namespace) -> Report:
     steps = steps_of(loaded(args.model))
-    settings = running.settings(args)
+    running.settings(args)
     classes = next((step.classes_ for step in steps if hasattr(step, "classes_")), None)
     label_type = args.label_type or (None if args.label else _label_type(steps[-1], classes))
     dataset = _opened(args, steps[0], label_type)
@@ -34,8 +36,8 @@ def apply(args: Namespace) -> Report:
     n_features = len(dataset.get_feature_names_out())
     with running.job(args, dataset, _digest(args.model) if args.checkpoint else "") as dataset:
         for step in steps[:-1]:
-            dataset = through(step, dataset, settings)
-        facts, lines = results.write_rows(args, args.output, through(steps[-1], dataset, settings), label_type, classes)
+            dataset = _through(args, step, dataset)
+        facts, lines = results.write_rows(args, args.output, reduced(args, steps[-1], dataset), label_type, classes)
         names = dataset.get_feature_names_out() if args.plot else None
         results.draw(args, steps[-1], dataset, names)
     on_gpu = args.device.startswith("cuda") and not all(isinstance(s, FeatureSelector | BagOfWords) for s in steps)
@@ -57,13 +59,14 @@ def _label_type(last: BaseEstimator, classes: np.ndarray | None) -> str | None:
 def _opened(args: Namespace, first: BaseEstimator, label_type: str | None) -> Dataset:
     format = running.input_format(args)
     is_vectorizer = isinstance(first, BagOfWords)
-    roles = {} if is_vectorizer or format.planner != TABLE or format.name == "folders" else first._schema.roles
+    is_table = format.planner == TABLE and not running.holds_documents(format)
+    roles = {} if is_vectorizer or not is_table else first._schema.roles
     vectorizer = first if is_vectorizer else getattr(first, "vectorizer_", None)
     options = {"keep": args.keep, "label_type": label_type, "label": args.label}
     options["na_values"] = [*roles.get("na_values", ()), *(args.na_values or ())]
     if vectorizer is not None and format.name != "uci":
         text = args.text or roles.get("text")
-        if args.columns or (text is None and format.name != "folders"):
+        if args.columns or (text is None and not running.holds_documents(format)):
             raise ParameterError("The model counts words. It needs a table and --text, the column of documents.")
         options |= {"text": text, "vectorizer": vectorizer}
     elif args.columns is None and (names := _names_in(first)):
@@ -107,13 +110,19 @@ def _check_positions(args: Namespace, names: list[str], label: str | None, forma
         notify(f"{message} They are left out.")
 
 
-def through(step: BaseEstimator, dataset: Dataset, settings: dict[str, object]) -> Dataset:
+def reduced(args: Namespace, last: BaseEstimator, dataset: Dataset) -> Dataset:
+    if args.outliers:
+        return WithOutliers.of(last.set_params(**running.settings(args)), dataset, args.confidence or CONFIDENCE)
+    return _through(args, last, dataset)
+
+
+def _through(args: Namespace, step: BaseEstimator, dataset: Dataset) -> Dataset:
     if isinstance(step, BagOfWords):  # reading has done its work
         return dataset
-    step.set_params(**settings)
+    step.set_params(**running.settings(args))
     if is_regressor(step):
         return step.predict(dataset)
-    reduced = step.set_output(transform="default").transform(dataset)
+    result = step.set_output(transform="default").transform(dataset)
     if hasattr(step, "feature_names_in_"):
-        return reduced
-    return replace(reduced, columns=step.get_feature_names_out(dataset.get_feature_names_out()))
+        return result
+    return replace(result, columns=step.get_feature_names_out(dataset.get_feature_names_out()))

@@ -30,11 +30,14 @@ PLOTS = {
     "scree": Plot("scree", ("PCA", "PCRegression")),
     "loadings": Plot("loadings", ("PCA", *_REGRESSIONS), names_features=True),
     "biplot": Plot("biplot", ("PCA", "PCRegression"), shows_rows=True, names_features=True),
+    "outliers": Plot("outliers", ("PCA", "PCRegression"), shows_rows=True),
     "coefficients": Plot("coefficients", _REGRESSIONS, names_features=True, is_per_target=True),
     "predicted": Plot("predicted", _REGRESSIONS, shows_rows=True, is_per_target=True),
     "cv": Plot("cv_curve", ("FeatureSelector", *_REGRESSIONS), is_per_target=True),
     "scores": Plot("scores", ("FeatureSelector",), names_features=True),
 }
+
+CONFIDENCE = 0.99
 
 # fmt: off
 # For `io.read`.
@@ -104,6 +107,7 @@ COMPONENTS = (
 )
 PCA = (
     switch("--no-center", "do not subtract the mean, as in truncated SVD", "center", False),
+    switch("--normalize", "give every output row a length of one"),
     switch("--whiten", "give every output unit variance"),
     choice("--solver", NamesIn("_solvers.routes", "SOLVERS", first=("auto",)),
            "%(choices)s; covariance_eigh can always be merged", "svd_solver"),
@@ -129,6 +133,9 @@ WRITING_ROWS = (
     choice("--dtype", ["float16", "float32", "float64"], "the type of the reduced values"),
     switch("--no-label", "carry no label along"),
 )
+OUTLIERS = switch("--outliers", "add a PCA's T² and Q for each row, and whether either is past its limit")
+LIMITS = Flag("--confidence", "P", f"the share of ordinary rows within each limit (default: {CONFIDENCE})",
+              values.confidence)
 _REDUCED = (Flag("--reduced", "FILE", f"write the reduced rows too, to {_ROWS}"), KEEP, *WRITING_ROWS)
 _RUNNING = (
     Flag("--device", "NAME", "auto (default), cpu, cuda or cuda:N", values.device),
@@ -164,7 +171,7 @@ COMMANDS = {
     "pca": Command("fitting", "FILES...", "find principal components, or regress a target on them", {
         "components": (*COMPONENTS, *PCA, _LABEL),
         "regression": (_TARGET, PLS, *VALIDATING, *FOLDS, NO_CV),
-        "writing": (*_MODEL_FILE, _LOADINGS, _PLOT, *_REDUCED),
+        "writing": (*_MODEL_FILE, _LOADINGS, _PLOT, *_REDUCED, OUTLIERS, LIMITS),
         "reading": READING, "words": (*WORDS, *TFIDF), "running": _RUNNING, "printing": (_TOP, *_PRINTING),
     }),
     "apply": Command("applying", "MODEL FILES... -o FILE",
@@ -172,7 +179,7 @@ COMMANDS = {
         "writing": (
             Flag("--output", "FILE", _ROWS, short="-o"),
             replace(_LABEL, help="the label to carry along (default: the model's, if the files have it)"),
-            KEEP, *WRITING_ROWS, _PLOT,
+            KEEP, *WRITING_ROWS, OUTLIERS, LIMITS, _PLOT,
         ),
         "reading": READING, "running": _RUNNING, "printing": _PRINTING,
     }),

@@ -18,7 +18,7 @@ from .._estimators.regression import PCRegression
 from .._estimators.selector import FeatureSelector
 from .._text.bag_of_words import BagOfWords
 from . import arguments, results, running
-from .applying import through
+from .applying import reduced
 from .flags import given, refuse
 from .reports import Report, report_on
 from .terminal import notify
@@ -86,7 +86,7 @@ def _fit(args: Namespace, model: Model, dataset: Dataset) -> Report:
             _note_units(model)
         facts, lines = report_on(model, args.top)
         if args.reduced is not None:
-            rows = through(model, dataset, running.settings(args))
+            rows = reduced(args, model, dataset)
             label_type = "number" if args.target else args.label_type
             written = results.write_rows(args, args.reduced, rows, label_type, getattr(model, "classes_", None))
             facts, lines = {**facts, "reduced": written.facts}, [*lines, "", *written.lines]
@@ -109,7 +109,7 @@ def _note_units(model: PCA | LinearModel) -> None:
 
 
 def _vectorizer(args: Namespace) -> BagOfWords | None:
-    if args.text is None and running.input_format(args).name != "folders":
+    if args.text is None and not running.holds_documents(running.input_format(args)):
         refuse(args, [flag for flag in arguments.WORDS if flag is not arguments.MIN_DF], "--text")
         refuse(args, arguments.TFIDF, "--text")
         return None

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from .._errors import DataError, ParameterError
 from ..io import _urls
 from ..io._files import File, without_compression
-from ..io._formats import TABLE, format_by_name
+from ..io._formats import TABLE, WRITERS, format_by_name
 from ..io._output import check_output, is_folder
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
@@ -85,6 +85,9 @@ def _check_suffix(output: Output, args: Namespace) -> None:
     format = format_by_name(without_compression(name))
     if output.holds == "rows":
         check_output(output.path, args.output_format, keeps=bool(args.keep))
+        writer = WRITERS.get(args.output_format) or (format and format.writer)
+        if args.outliers and writer and not writer.keeps:
+            raise ParameterError(f"{output} has no place for the columns of --outliers. Write .parquet, .csv or .npz.")
     elif output.holds == "model":
         if format is not None and format.name != "npz":
             raise ParameterError(

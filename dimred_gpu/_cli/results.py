@@ -20,6 +20,7 @@ from ..io._models import is_model, save
 from ..io._output import creating
 from . import arguments, outputs
 from .flags import refuse
+from .outliers import WithOutliers
 from .reports import Report, loadings_of, ranking_of
 from .terminal import shortened, shows_progress
 
@@ -36,6 +37,10 @@ def check(args: Namespace, model: BaseEstimator, inputs: Iterable[str], remedy: 
         raise ParameterError(f"--scores is for models from select, and this is a {kind}.")
     if args.loadings is not None and not (isinstance(model, PCA) or is_regressor(model)):
         raise ParameterError(f"--loadings is for models from pca, and this is a {kind}.")
+    if args.outliers and not isinstance(model, PCA):
+        raise ParameterError(f"--outliers is for models from pca with no --target, and this is a {kind}.")
+    if not args.outliers and "outliers" not in dict(args.plot or ()):
+        refuse(args, [arguments.LIMITS], "--outliers, or the plot of that name")
     drawable = [name for name, plot in arguments.PLOTS.items() if kind in plot.models]
     for name, _ in args.plot or ():
         if find_spec("matplotlib") is None:
@@ -45,7 +50,7 @@ def check(args: Namespace, model: BaseEstimator, inputs: Iterable[str], remedy: 
         if name and arguments.PLOTS[name].shows_rows and args.command in ("show", "merge"):
             raise ParameterError(f"The plot {name} shows rows, so it goes with 'dimred pca' or 'dimred apply'.")
     if args.command != "apply" and args.reduced is None:
-        refuse(args, arguments.WRITING_ROWS, "--reduced")
+        refuse(args, [*arguments.WRITING_ROWS, arguments.OUTLIERS], "--reduced")
         if not any(name and arguments.PLOTS[name].shows_rows for name, _ in args.plot or ()):
             refuse(args, [arguments.KEEP], "--reduced, or a plot of rows")
 
@@ -75,11 +80,13 @@ def draw(args: Namespace, model: BaseEstimator, rows: Dataset | None = None, nam
     from .. import plot
 
     for name, path in args.plot:
-        kind = arguments.PLOTS[name or _usual_plot(model, is_new_data=args.command == "apply")]
+        kind = arguments.PLOTS[name := name or _usual_plot(args, model)]
         options: dict[str, object] = {"names": names} if kind.names_features else {}
         if kind.shows_rows and rows is not None:
             # The checkpoint has room for one set of results, which is the output's.
             options |= {"X": replace(rows, checkpoint=None), "labels": args.keep and args.keep[0]}
+        if name == "outliers":
+            options["confidence"] = args.confidence or arguments.CONFIDENCE
         function, count = getattr(plot, kind.function), len(getattr(model, "_target_names", ()))
         if kind.is_per_target and count > 1:
             down, across = -(-count // _PANELS_ACROSS), min(count, _PANELS_ACROSS)
@@ -95,11 +102,12 @@ def draw(args: Namespace, model: BaseEstimator, rows: Dataset | None = None, nam
             pyplot.close(figure)
 
 
-def _usual_plot(model: BaseEstimator, is_new_data: bool) -> str:
+def _usual_plot(args: Namespace, model: BaseEstimator) -> str:
+    is_new_data = args.command == "apply"
     if isinstance(model, FeatureSelector):
         return "scores"
     if isinstance(model, PCA):
-        return "biplot" if is_new_data else "scree"
+        return "outliers" if args.outliers else "biplot" if is_new_data else "scree"
     return "predicted" if is_new_data else "cv" if hasattr(model, "cv_errors_") else "coefficients"
 
 
@@ -121,6 +129,6 @@ def write_rows(args: Namespace, path: str, rows: Dataset, label_type: str | None
     facts |= {} if written.classes is None else {"classes": written.classes}
     carried = f", with {', '.join(map(shortened, written.carried))}" if written.carried else ""
     where = "standard output" if path == "-" else _urls.shown(path)
-    return Report(
-        facts, [f"Wrote {counted(written.rows, 'row')} of {counted(len(names), 'column')}{carried}, to {where}."]
-    )
+    lines = [f"Wrote {counted(written.rows, 'row')} of {counted(len(names), 'column')}{carried}, to {where}."]
+    more = rows.report() if isinstance(rows, WithOutliers) else Report({}, [])
+    return Report(facts | more.facts, lines + more.lines)

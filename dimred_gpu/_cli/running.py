@@ -43,6 +43,11 @@ def input_format(args: Namespace) -> Format:
     return BY_NAME[args.format] if args.format else format_of(find_files(args.files)[0])
 
 
+def holds_documents(format: Format) -> bool:
+    """Whether the files are text themselves, and so need no --text."""
+    return format.name in ("folders", "lines")
+
+
 def opened(args: Namespace, **options: Any) -> Dataset:
     return read(args.files, max_memory=memory_each(args), **{**given(args, [*READING, *FOLDS]), **options})
 

@@ -40,6 +40,10 @@ def count_or_share(text: str) -> int | float:
     return _amount(text) or _refuse(text, "a count from 1 or a share between 0 and 1")
 
 
+def confidence(text: str) -> float:
+    return share if isinstance(share := _amount(text), float) else _refuse(text, "a share such as 0.95 or 95%")
+
+
 def threshold(text: str) -> float | str:
     try:
         return text if text == "mean" else float(text)

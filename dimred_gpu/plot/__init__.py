@@ -7,6 +7,6 @@ except ImportError as error:
 
 from ._choosing import cv_curve, scores, scree
 from ._columns import coefficients, loadings
-from ._rows import biplot, predicted
+from ._rows import biplot, outliers, predicted
 
-__all__ = ["biplot", "coefficients", "cv_curve", "loadings", "predicted", "scores", "scree"]
+__all__ = ["biplot", "coefficients", "cv_curve", "loadings", "outliers", "predicted", "scores", "scree"]

@@ -41,7 +41,7 @@ def scree(pca: PCA | PCRegression, *, ax: Axes | None = None) -> Axes:
         That of the bars. The running total is on its twin.
     """
     model = pca_of(pca, "scree", least=1)
-    k, variances = model.n_components_, to_host(getattr(model, "spectrum_", model.explained_variance_))
+    k, variances = model.n_components_, to_host(model.spectrum_)
     first_share = to_host(model.explained_variance_ratio_)[0]
     shares = variances[: k + max(k // 2, _LEAST_PAST_THE_CUT)] * first_share / (variances[0] or 1)
     numbers, totals = np.arange(1, len(shares) + 1), np.cumsum(shares)

@@ -14,12 +14,13 @@ from .._errors import DataError
 from .._estimators.pca import PCA
 from .._estimators.regression import PCRegression
 from .._parameters import is_count, require
-from ._axes import MOST_MARKS, axes_or_new
+from ._axes import ACCENT, MOST_MARKS, axes_or_new
 from ._dots import Dots
 from ._labels import LITERAL, annotate, named, printable
 from ._models import REGRESSIONS, Regression, check_model, chosen_components, feature_names, pca_of, target_of
 
 _MOST_NAMED = 12  # rows, where there is no room to name them all
+_FAR_PAST = 10
 
 
 def biplot(
@@ -129,6 +130,60 @@ def predicted(
     ax.set_title(f"{ax.get_title()}: RMSE {root_mean_squared_error(measured, predictions):.4g}{fit}")
     ax.set_xlabel(f"measured {name}", **LITERAL)
     ax.set_ylabel(f"predicted {name}", **LITERAL)
+    return ax
+
+
+def outliers(
+    pca: PCA | PCRegression,
+    X: Any,
+    y: ArrayLike | None = None,
+    *,
+    confidence: float = 0.99,
+    labels: ArrayLike | str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each row's Q residual against its Hotelling's T², with their limits. The 12 furthest past a limit are named.
+
+    A row to the right is extreme in the way that the other rows vary. A row at the top varies in some other way.
+
+    Parameters
+    ----------
+    pca : PCA or PCRegression
+        A fitted model.
+    X : array, data frame, Dask collection or Dataset
+        Anything that the model can transform.
+    y : array-like of shape (n_samples,), optional
+        Colours the rows, as in `biplot`.
+    confidence : float, default=0.99
+        The share of ordinary rows that each limit should hold.
+    labels : array-like of shape (n_samples,) or str, optional
+        The rows' names, or a column that a Dataset keeps. By default their numbers: from 1 in files, else from 0.
+    ax : matplotlib Axes, optional
+        Where to draw. By default on a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    model = pca_of(pca, "outliers", least=1)
+    limits = np.array([model.hotelling_t2_limit(confidence), model.q_residuals_limit(confidence)])
+    dots = Dots.of(model._outlier_statistics(X), y, labels, columns=[-2, -1])
+    excess = (dots.points / np.where(limits > 0, limits, np.inf)).max(axis=1)
+    past = np.argsort(-excess, kind="stable")[: np.count_nonzero(excess > 1)]
+
+    ax = axes_or_new(ax, size=(7, 5))
+    dots.draw(ax, is_target=isinstance(pca, PCRegression))
+    style: dict[str, Any] = {"color": ACCENT, "linestyle": "--", "linewidth": 1}
+    ax.axvline(limits[0], **style)
+    ax.axhline(limits[1], **style)
+    ax.update_datalim([(0, 0), tuple(limits)])
+    for set_scale, values, limit in zip((ax.set_xscale, ax.set_yscale), dots.points.T, limits, strict=True):
+        if values.max() > _FAR_PAST * limit > 0:  # or one gross outlier would press all other rows onto the axis
+            set_scale("log")
+    ax.margins(0.08)
+    dots.name(ax, past[:_MOST_NAMED])
+    ax.set_title(f"{ax.get_title()}, {len(past):,} past a {100 * confidence:g}% limit")
+    ax.set(xlabel="Hotelling's T²: distance within the components", ylabel="Q residual: distance from the components")
     return ax
 
 
