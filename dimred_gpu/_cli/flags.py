@@ -117,4 +117,7 @@ def as_typed(option: Option, flags: Iterable[Flag]) -> str:
         csv.writer(line := io.StringIO(), lineterminator="").writerow(cells)
         value = line.getvalue()
     text = "tab" if value == "\t" else str(value)
-    return f"{flag.name}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
+    quoted = shlex.quote(text)
+    if quoted.endswith((".", ",", ":")):  # or the sentence's own full stop would seem to belong to it
+        quoted = f"'{text}'"
+    return f"{flag.name}{'=' if text.startswith('-') else ' '}{quoted}"
