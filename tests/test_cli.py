@@ -247,7 +247,7 @@ def test_merge_of_tables():
         ("pca table.csv --workers 2 --scheduler 127.0.0.1:1", "not allowed"),
         ("pca table.csv --scheduler tcp://127.0.0.1:port", "tcp://head:8786"),
         ("pca absent.csv", "absent.csv"),
-        ("pca reviews.csv --text text", "need -k"),
+        ("pca reviews.csv --text text", "such as -k 2"),
         ("select table.csv", "--label"),
         ("select reviews.csv --label topic --text text --stop-words absent", "UTF-8 file"),
         ("show absent", "no model file"),

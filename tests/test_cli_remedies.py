@@ -19,7 +19,7 @@ ROWS = "1.5,2,7\n2.5,9,1\n4,4,4.5\n0.5,3,3\n6,1,2\n"
 VARIANCE = np.linalg.eigvalsh(np.cov(np.loadtxt(ROWS.split(), delimiter=",").T))[-1]
 TABLE = f"a,b,c\n{ROWS}"
 GAPS = "a,b,c,d\n" + "".join(f"{row},{'' if at else 1}\n" for at, row in enumerate(ROWS.split()))
-CODES = "a,code\n" + "".join(f"{at % 2},{'x' if at == 30_000 else at % 2}\n" for at in range(30_001))
+CODES = "a,code\n" + "".join(f"{at % 2},{at % 2}\n" for at in range(400))
 
 
 @pytest.fixture(autouse=True)
@@ -74,7 +74,7 @@ def test_gaps_can_be_filled():
 
 @pytest.mark.parametrize(("which", "n_samples"), [(0, 5), (1, 6)])
 def test_a_first_row_that_may_be_names(which, n_samples):
-    Path("t.csv").write_text(f"100,20,300\n{ROWS}")
+    Path("t.csv").write_text(f"100,200,300\n{ROWS}")
     assert followed("pca", "t.csv", which=which)["n_samples"] == n_samples
 
 
@@ -86,10 +86,11 @@ def test_notices():
     assert (result["n_features"], result["notices"]) == (3 + frame.topic.nunique(), [])
 
 
-def test_labels_that_turn_out_to_be_codes():
-    Path("t.csv").write_text(CODES)
-    assert followed("select", "t.csv", "--label", "code", which=-1)["classes"] == ["0", "1", "x"]
-    assert followed("pca", "t.csv", "--target", "code", which=-1)["n_samples"] == 30_000
+def test_labels_that_turn_out_to_be_codes(monkeypatch):
+    monkeypatch.setattr("dimred_gpu.io._limits.SAMPLE_BYTES", 500)
+    Path("t.csv").write_text(CODES + "1,x\n")
+    assert followed("select", "t.csv", "--label", "code")["classes"] == ["0", "1", "x"]
+    assert followed("pca", "t.csv", "--target", "code")["n_samples"] == 400
 
 
 def test_cells_of_a_10x_folder(tmp_path):
@@ -140,7 +141,7 @@ def test_every_value_that_the_library_advises_is_parsed_back():
             continue  # only Python has the option, or the remedy is to leave a flag out
         flag = FLAGS[re.match(r"[\w-]+", typed)[0]]
         command = next(name for name, its in arguments.COMMANDS.items() if any(flag in g for g in its.groups.values()))
-        files = ["model", "file", "-o", "out"] if command == "apply" else ["file"]
+        files = ["model", "file", "-o", "out"] if command in ("apply", "merge") else ["file"]
         found = getattr(arguments.parse([command, *files, *shlex.split(typed)]), flag.dest)
         assert found in (option.value, [option.value]) or (typed, found) in (("--no-label", True), ("-k all", "all"))
 

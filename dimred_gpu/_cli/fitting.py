@@ -26,6 +26,7 @@ from .terminal import notify
 _VARIANCE_KEPT = 0.95
 _NEARLY_ALL = 0.9
 _DWARFS = 2
+_SMALL_BYTES = 10**6
 
 
 def select(args: Namespace) -> Report:
@@ -71,7 +72,8 @@ def pca(args: Namespace) -> Report:
         refuse(args, [arguments.MIN_DF], "--text")
     dataset = running.opened(args, keep=args.keep, vectorizer=vectorizer, **labels)
     if dataset.sparse and args.k is None and args.target is None:
-        raise ParameterError("Text and sparse input need -k, such as -k 100: 95% of their variance takes thousands.")
+        k = 100 if sum(part.size for part in dataset.parts) > _SMALL_BYTES else 2
+        raise ParameterError(f"Text and sparse input need a count, such as -k {k}: a share can take thousands.")
     return _fit(args, model, dataset)
 
 

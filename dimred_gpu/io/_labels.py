@@ -69,7 +69,7 @@ def labels(
         absent = np.array([name is None for name in names])[codes]
     else:
         values, bad = parse(cells, notation)
-        check_numbers(cells, values, bad, locate, advice=_AS_TEXT)
+        check_numbers(cells, values, bad, locate, advice=_AS_TEXT if kind == "codes" else "")
         absent = np.isnan(values)
         y = np.where(absent, 0.0, values).astype(np.float64, copy=False)
         if kind == "codes" and (coded := _coded(cells) & ~absent).any():
