@@ -1,4 +1,4 @@
-"""Memory maps many times the budget: time should follow the rows, and memory should not."""
+"""Memory maps and files many times the budget: time should follow the rows, and memory should not."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from dimred_gpu import PCA
 
-from . import data
+from . import data, memory_jobs
 from .harness import Case, Row, Timer
 
 _BUDGET = 20_000_000
@@ -36,4 +36,5 @@ def _mapped(times: int, solver: str, seed: int) -> Row:
 def cases(options: Namespace) -> Iterator[tuple[str, Callable[[], Row]]]:
     for solver in ("auto", "lanczos"):
         for times in (10, 100):
-            yield f"{solver} {times}", partial(_mapped, times, solver, options.seed)
+            yield f"arrays/{solver} {times}", partial(_mapped, times, solver, options.seed)
+    yield from memory_jobs.cases(options)
