@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
 from sklearn.dummy import DummyRegressor
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import mutual_info_score, r2_score, root_mean_squared_error
 from sklearn.model_selection import cross_val_predict
@@ -107,10 +107,24 @@ def test_a_column_whose_units_make_the_first_component_is_named(table):
     assert facts("pca", "alike.csv")["notices"] == []
 
 
-def test_pca_of_text():
-    expected = PCA(3, svd_solver="full").fit(CountVectorizer().fit_transform(pd.read_csv(REVIEWS).text).toarray())
-    result = facts("pca", REVIEWS, "--text", "text", "-k", 3)
+@pytest.mark.parametrize(
+    ("flags", "vectorizer"),
+    [
+        ((), TfidfVectorizer()),
+        (("--sublinear-tf", "--min-df", 2), TfidfVectorizer(sublinear_tf=True, min_df=2)),
+        (("--counts",), CountVectorizer()),
+        (("--counts", "--hash", 64), HashingVectorizer(n_features=64, alternate_sign=False, norm=None)),
+    ],
+)
+def test_pca_of_text(tmp_path, flags, vectorizer):
+    X = vectorizer.fit_transform(texts := pd.read_csv(REVIEWS).text).toarray()
+    expected = PCA(3, svd_solver="full").fit(X)
+    result = facts("pca", REVIEWS, "--text", "text", "-k", 3, *flags, "-o", "m")
     assert result["explained_variance"] == pytest.approx(expected.explained_variance_)
+    (tmp_path / "new.txt").write_text("\n".join(texts[:9]))
+    facts("apply", "m", "new.txt", "--format", "lines", "-o", "out.npy")
+    np.testing.assert_allclose(np.load("out.npy"), expected.transform(X[:9]), atol=1e-6)
+    assert facts("pca", "new.txt", "--format", "lines", "-k", 3, *flags)["n_samples"] == 9
 
 
 def test_target_is_cross_validated(table):

@@ -62,7 +62,7 @@ def test_horse_colic(data_dir):
     assert all(part in message for part in ("294 of 300", "--missing mean", "--exclude"))
     result = facts("pca", path, "--missing", "mean")
     assert shape(result) == (300, 28)
-    assert "1,605" in result["notices"][-1]
+    assert "1,605" in " ".join(result["notices"])
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA, TruncatedSVD
+from sklearn.feature_selection import f_regression
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GroupKFold, cross_val_score
 from test_cli_support import facts, measurements, refusal, run, saved
@@ -94,3 +95,46 @@ def test_several_targets(is_pls):
     assert width > 2 * height  # a panel for each
     facts("apply", "m", "t.csv", "-o", "again.csv")
     assert pd.read_csv("again.csv").equals(pd.read_csv("out.csv"))
+
+
+def test_selection_for_a_number():
+    frame = measurements().round(0).assign(price=measurements().price)
+    result = facts("select", saved(frame, "t.csv"), "--target", "price", "-k", "all", "-o", "m", "--scores", "s.csv")
+    for name, score, threshold in zip(result["features"], result["scores"], result["thresholds"], strict=True):
+        sides = frame.price.groupby(frame[name] > threshold)
+        assert score == pytest.approx(frame.price.var(ddof=0) - (frame.price - sides.transform("mean")).var(ddof=0))
+    assert pd.read_csv("s.csv").threshold.tolist() == result["thresholds"]
+    assert facts("apply", "m", "t.csv", "-o", "out.csv")["carried"] == ["price"]
+    result = facts("select", "t.csv", "--target", "price", "--criterion", "f_regression", "-k", "cv", "--plot=cv=c.png")
+    assert result["scores"] == pytest.approx(sorted(f_regression(frame[FEATURES], frame.price)[0])[::-1][: result["k"]])
+    assert "--label" in refusal(2, "select", "t.csv", "--target", "price", "--criterion", "chi_square")
+
+
+def test_outliers():
+    frame = measurements()[FEATURES]
+    facts("pca", saved(frame, "old.csv"), "-k", 2, "-o", "m")
+    pca = PCA(2).fit(frame)
+    new = frame[:4].assign(name=list("wxyz"))
+    new.loc[0, FEATURES] = pca.mean_ + 100 * pca.components_[0]
+    new.loc[1, FEATURES] = pca.mean_ + 20 * PCA().fit(frame).components_[3]
+    new.loc[2, FEATURES] = pca.mean_ + pca.components_[1]
+    scores = pca.transform(new[FEATURES])
+    residuals = ((new[FEATURES] - pca.inverse_transform(scores)) ** 2).sum(axis=1)
+    new.loc[3, "a"] = np.nan
+    flags = ("--outliers", "--confidence", "99%", "--keep", "name", "--plot", "o.png")
+    result = facts("apply", "m", saved(new, "new.csv"), "-o", "out.parquet", *flags)
+    out = pd.read_parquet("out.parquet")
+    assert list(out) == ["name", "hotelling_t2", "q_residual", "outlier", "pca0", "pca1"]
+    assert (out.outlier.tolist(), result["n_outliers"]) == ([True, True, False, None], 2)
+    assert out.hotelling_t2[:3].tolist() == pytest.approx((scores**2 / pca.explained_variance_).sum(1)[:3], abs=1e-9)
+    assert out.q_residual[:3].tolist() == pytest.approx(residuals[:3].tolist(), abs=1e-9)
+    np.testing.assert_allclose(out[["pca0", "pca1"]][:3], scores[:3], atol=1e-9)
+    assert "no place" in refusal(2, "apply", "m", "new.csv", "-o", "out.npy", "--outliers")
+
+
+def test_normalised_vectors_stay_vectors_beside_their_outliers():
+    pd.DataFrame({"embedding": list(measurements()[FEATURES].to_numpy())}).to_parquet("in.parquet")
+    facts("pca", "in.parquet", "-k", 2, "--normalize", "--reduced", "out.parquet", "--outliers")
+    out = pd.read_parquet("out.parquet")
+    np.testing.assert_allclose(np.linalg.norm(np.stack(out.embedding), axis=1), 1)
+    assert out.hotelling_t2.mean() == pytest.approx(2 * 199 / 200)

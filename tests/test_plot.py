@@ -57,10 +57,25 @@ def stems(ax):
 
 
 def test_scree_draws_the_shares_and_their_total(backend):
-    shares = decomposition.PCA(6).fit(PIXELS).explained_variance_ratio_
+    shares = decomposition.PCA(16).fit(PIXELS).explained_variance_ratio_
     ax = plot.scree(PCA(6).fit(backend.array(PIXELS)))
     np.testing.assert_allclose([bar.get_height() for bar in ax.patches], shares)
     np.testing.assert_allclose(ax.figure.axes[1].lines[0].get_ydata(), shares.cumsum())
+    assert [bar.get_facecolor() == ax.patches[0].get_facecolor() for bar in ax.patches] == [True] * 6 + [False] * 10
+
+
+def test_outliers_are_drawn_with_their_limits_and_named(backend):
+    X = np.random.default_rng(0).normal(size=(50, 3)) * [9, 3, 0.1]
+    expected, model = decomposition.PCA(2).fit(X), PCA(2).fit(backend.array(X))
+    X[7, 2], X[20, 0] = 5, 60
+    scores = expected.transform(X)
+    t2, q = (scores**2 / expected.explained_variance_).sum(1), ((X - expected.inverse_transform(scores)) ** 2).sum(1)
+    ax = plot.outliers(model, backend.array(X), confidence=0.9999)
+    assert_same_rows(dots(ax), np.column_stack([t2, q]))
+    assert ax.lines[0].get_xdata()[0] == model.hotelling_t2_limit(0.9999)
+    assert ax.lines[1].get_ydata()[0] == model.q_residuals_limit(0.9999)
+    assert [text.get_text() for text in labels(ax)] == ["7", "20"]
+    assert (ax.get_xscale(), ax.get_yscale()) == ("linear", "log")
 
 
 def test_scree_of_many_components_is_one_outline():

@@ -53,7 +53,7 @@ def _label_type(last: BaseEstimator, classes: np.ndarray | None) -> str | None:
     """That of the model's own labels, so that outputs agree whatever their first rows hold."""
     if classes is not None and classes.dtype.kind in "OUST":
         return "text"
-    return "number" if is_regressor(last) or (classes is not None and classes.dtype.kind == "f") else None
+    return "number" if results.predicts_numbers(last) or (classes is not None and classes.dtype.kind == "f") else None
 
 
 def _opened(args: Namespace, first: BaseEstimator, label_type: str | None) -> Dataset:

@@ -37,7 +37,7 @@ PLOTS = {
     "scores": Plot("scores", ("FeatureSelector",), names_features=True),
 }
 
-CONFIDENCE = 0.99
+CONFIDENCE = 0.95
 
 # fmt: off
 # For `io.read`.
@@ -93,9 +93,11 @@ ALPHA = Flag("--alpha", "A", "what posterior_variance adds to every count (defau
 SELECTOR = (
     Flag("-k", "K", "how many to keep: a count, a share of the summed score, all, knee or cv (default: 0.8)",
          values.k_or("all", "knee", "cv")),
-    choice("--criterion", NamesIn("_selection.criteria", "CRITERIA"), "%(choices)s (default: impurity)"),
+    choice("--criterion", NamesIn("_selection.criteria", "CRITERIA"), "%(choices)s (default: impurity, or "
+           "variance_reduction with --target)"),
     ALPHA,
-    Flag("--threshold", "T", "count a value as present above T, a number or 'mean'", values.threshold),
+    Flag("--threshold", "T", "where to split every column: a number, mean, best or nonzero (default: measurements at "
+         "their best split, and counts at nonzero)", values.threshold),
     choice("--class-weight", ["balanced"], "score as if all classes were of one size"),
     choice("--per-class", ["max", "round_robin"], "score each class against the rest"),
     CV,
@@ -162,8 +164,9 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "select": Command("fitting", "FILES... --label COL [--text COL]",
-                      "rank words or columns by what they say of a class", {
+                      "rank words or columns by what they say of a class or a number", {
         "ranking": (replace(_LABEL, help="the classes; for a matrix, a file of them"),
+                    replace(_TARGET, metavar="COL", help="a column of numbers, in place of classes"),
                     *SELECTOR, *FOLDS),
         "writing": (*_MODEL_FILE, _SCORES, _PLOT, *_REDUCED),
         "reading": READING, "words": WORDS, "running": _RUNNING, "printing": (_TOP, *_PRINTING),

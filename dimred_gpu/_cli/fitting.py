@@ -16,6 +16,7 @@ from .._estimators.pca import PCA
 from .._estimators.pls import PLSRegression
 from .._estimators.regression import PCRegression
 from .._estimators.selector import FeatureSelector
+from .._selection.criteria import CRITERIA
 from .._text.bag_of_words import BagOfWords
 from . import arguments, results, running
 from .applying import reduced
@@ -36,11 +37,17 @@ def select(args: Namespace) -> Report:
         refuse(args, [arguments.ALPHA], "--criterion posterior_variance")
     vectorizer = _vectorizer(args)
     options = given(args, [*arguments.SELECTOR, *[arguments.MIN_DF] * (vectorizer is None)])
-    model = FeatureSelector(**options, **running.settings(args))
+    criterion = options.pop("criterion", "impurity" if args.target is None else "variance_reduction")
+    if args.target is not None and not CRITERIA[criterion].numeric:
+        numeric = " or ".join(name for name, its in CRITERIA.items() if its.numeric)
+        raise ParameterError(f"{criterion} scores classes, which are given with --label. --target takes {numeric}.")
+    if len(args.target or ()) > 1:
+        raise ParameterError("select takes one --target. Run it once for each.")
+    model = FeatureSelector(criterion, **options, **running.settings(args))
     model._check_options()
-    dataset = running.opened(args, label=args.label, keep=args.keep, vectorizer=vectorizer)
+    dataset = running.opened(args, keep=args.keep, vectorizer=vectorizer, **_labels(args, model))
     if "label" not in dataset.roles:
-        raise ParameterError("select needs --label: the column of classes or, for a matrix, a file with one a line.")
+        raise ParameterError("select needs --label, the column of classes, or --target, a column of numbers.")
     return _fit(args, model, dataset)
 
 
@@ -56,25 +63,27 @@ def pca(args: Namespace) -> Report:
     model: Model
     if args.target is not None:
         refuse(args, arguments.PCA, "a PCA with no --target")
-        if args.label_type == "text":
-            raise ParameterError("--target takes numbers. For classes use --label, or 'dimred select'.")
         kind = PLSRegression if args.pls else PCRegression
         model = kind(**options, **given(args, arguments.VALIDATING), cross_validate=args.cross_validate is None)
-        labels = {"label": args.target, "label_type": "number"}
     elif k == "cv":
         raise ParameterError("-k cv needs --target, the column whose prediction is cross-validated.")
     else:
         refuse(args, [arguments.NO_CV, arguments.PLS], "--target")
         model = PCA(**options, **given(args, arguments.PCA))
-        labels = {"label": args.label}
     model._check_options()
     if (vectorizer := _vectorizer(args)) is None:
         refuse(args, [arguments.MIN_DF], "--text")
-    dataset = running.opened(args, keep=args.keep, vectorizer=vectorizer, **labels)
+    dataset = running.opened(args, keep=args.keep, vectorizer=vectorizer, **_labels(args, model))
     if dataset.sparse and args.k is None and args.target is None:
         k = 100 if sum(part.size for part in dataset.parts) > _SMALL_BYTES else 2
         raise ParameterError(f"Text and sparse input need a count, such as -k {k}: a share can take thousands.")
     return _fit(args, model, dataset)
+
+
+def _labels(args: Namespace, model: Model) -> dict[str, object]:
+    if results.predicts_numbers(model) and args.label_type == "text":
+        raise ParameterError("A target is a number. For classes, use 'dimred select' with --label.")
+    return {"label": args.target or args.label} | ({"label_type": "number"} if results.predicts_numbers(model) else {})
 
 
 def _fit(args: Namespace, model: Model, dataset: Dataset) -> Report:
@@ -89,7 +98,7 @@ def _fit(args: Namespace, model: Model, dataset: Dataset) -> Report:
         facts, lines = report_on(model, args.top)
         if args.reduced is not None:
             rows = reduced(args, model, dataset)
-            label_type = "number" if args.target else args.label_type
+            label_type = "number" if results.predicts_numbers(model) else args.label_type
             written = results.write_rows(args, args.reduced, rows, label_type, getattr(model, "classes_", None))
             facts, lines = {**facts, "reduced": written.facts}, [*lines, "", *written.lines]
         results.draw(args, model, dataset)
@@ -115,7 +124,7 @@ def _vectorizer(args: Namespace) -> BagOfWords | None:
         refuse(args, [flag for flag in arguments.WORDS if flag is not arguments.MIN_DF], "--text")
         refuse(args, arguments.TFIDF, "--text")
         return None
-    options = {"tfidf": False, **given(args, [*arguments.WORDS, *arguments.TFIDF])}
+    options = {"tfidf": args.command == "pca", **given(args, [*arguments.WORDS, *arguments.TFIDF])}
     return BagOfWords(**options | {"stop_words": _stop_words(args.stop_words)})
 
 

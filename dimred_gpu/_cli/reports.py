@@ -36,7 +36,11 @@ def ranking_of(selector: Any, names: np.ndarray | None = None) -> dict[str, Any]
     """Every feature, best first."""
     order, names = selector.order_, selector._schema.names_or_default if names is None else names
     columns = {"feature": names[order].tolist(), "score": selector.scores_[order]}
-    return columns | ({"impurity": selector.impurity_[order]} if selector.criterion == "impurity" else {})
+    if selector.criterion == "impurity":
+        columns["impurity"] = selector.impurity_[order]
+    if np.nan_to_num(getattr(selector, "thresholds_", 0)).any():  # words are split at zero
+        columns["threshold"] = selector.thresholds_[order]
+    return columns
 
 
 def loadings_of(model: Any, names: np.ndarray | None = None) -> dict[str, Any]:
@@ -80,18 +84,25 @@ def _note_lookalikes(classes: list[Any]) -> None:
 
 
 def _selector(model: Any, top: int, names: np.ndarray) -> Report:
-    _note_lookalikes(model.classes_.tolist())
+    classes = model.classes_.tolist() if hasattr(model, "classes_") else None
+    _note_lookalikes(classes or [])
     facts = _basics(model, model.n_samples_, model.k_)
     k, criterion, ranking = facts["k"], str(model.criterion), ranking_of(model, names)
     features = ranking.pop("feature")[:k]
     numbers = {name: values[:k].tolist() for name, values in ranking.items()}
     shown = {"gain" if name == "score" and "impurity" in numbers else name: values for name, values in numbers.items()}
-    facts |= {"criterion": criterion, "classes": model.classes_.tolist(), "features": features}
-    facts |= {"scores": numbers.pop("score"), **numbers}
+    facts |= {"criterion": criterion, "classes": classes, "features": features}
+    facts |= {"scores": numbers["score"]}
+    facts |= {
+        key: numbers[name]
+        for name, key in {"impurity": "impurity", "threshold": "thresholds"}.items()
+        if name in numbers
+    }
     noun = "feature" if model._schema.vectorizer is None else "word"
+    about = f"in {counted(len(classes), 'class', 'es')}" if classes else f"for {shortened(facts['label'] or 'y')}"
     heading = (
         f"Kept {k:,} of {counted(facts['n_features'], noun)} by {criterion}, from {counted(model.n_samples_, 'row')} "
-        f"in {counted(len(model.classes_), 'class', 'es')}, on {model.device_}."
+        f"{about}, on {model.device_}."
     )
     columns = {"rank": range(1, k + 1), noun: features, **shown}
     return Report(facts, [heading, *_first(top, columns)])

@@ -15,6 +15,7 @@ from .._data.dataset import Dataset
 from .._errors import ParameterError, counted
 from .._estimators.pca import PCA
 from .._estimators.selector import FeatureSelector
+from .._selection.criteria import CRITERIA
 from ..io import _urls
 from ..io._models import is_model, save
 from ..io._output import creating
@@ -25,6 +26,10 @@ from .reports import Report, loadings_of, ranking_of
 from .terminal import shortened, shows_progress
 
 _PANELS_ACROSS = 3
+
+
+def predicts_numbers(model: BaseEstimator) -> bool:
+    return is_regressor(model) or (isinstance(model, FeatureSelector) and CRITERIA[model.criterion].numeric)
 
 
 def check(args: Namespace, model: BaseEstimator, inputs: Iterable[str], remedy: str = "Choose another name.") -> None:
@@ -95,6 +100,8 @@ def draw(args: Namespace, model: BaseEstimator, rows: Dataset | None = None, nam
                 function(model, target=target, ax=figure.add_subplot(down, across, target + 1), **options)
         else:
             figure = np.ravel(function(model, **options))[0].figure
+        if name == "predicted" and args.command != "apply":
+            figure.suptitle("The fitted rows themselves, not cross-validated")
         try:
             with creating(path) as file:
                 figure.savefig(file, format=_urls.shown(path).rpartition(".")[2].lower(), dpi=150, bbox_inches="tight")

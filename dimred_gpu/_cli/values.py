@@ -46,9 +46,9 @@ def confidence(text: str) -> float:
 
 def threshold(text: str) -> float | str:
     try:
-        return text if text == "mean" else float(text)
+        return text if text in ("mean", "best", "nonzero") else float(text)
     except ValueError:
-        _refuse(text, "a number or 'mean'")
+        _refuse(text, "a number, mean, best or nonzero")
 
 
 def ngrams(text: str) -> tuple[int, int]:

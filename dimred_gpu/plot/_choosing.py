@@ -127,7 +127,7 @@ def scores(
 
 
 def cv_curve(model: Regression | FeatureSelector, *, target: int | None = None, ax: Axes | None = None) -> Axes:
-    """The cross-validated error or accuracy of each k, its standard error, and the model's k.
+    """The cross-validated error, accuracy or R² of each k, its standard error, and the model's k.
 
     A regression's error is the root of the mean squared error, as in the command's report.
 
@@ -160,7 +160,8 @@ def cv_curve(model: Regression | FeatureSelector, *, target: int | None = None, 
         (to_host(model.cv_k_), model.k_) if is_selector else (1 + np.arange(folds.shape[1]), model.n_components_)
     )
     error = folds.std(axis=0, ddof=1) / len(folds) ** 0.5 if len(folds) > 1 else np.zeros(len(ks))
-    low, mean, high = np.maximum(folds.mean(axis=0) + np.outer([-1, 0, 1], error), 0) ** (1 if is_selector else 0.5)
+    band = folds.mean(axis=0) + np.outer([-1, 0, 1], error)
+    low, mean, high = band if is_selector else np.sqrt(band.clip(0))
 
     ax = axes_or_new(ax)
     marker = "o" if len(ks) <= MOST_MARKS else ""
@@ -168,8 +169,10 @@ def cv_curve(model: Regression | FeatureSelector, *, target: int | None = None, 
     if len(folds) > 1:
         ax.fill_between(ks, low, high, color=MAIN, alpha=0.2, linewidth=0, label="± standard error")
     ax.axvline(chosen, color=ACCENT, linestyle="--", linewidth=1, label=f"chosen: k = {chosen:,}")
-    if is_selector:
-        ax.set(xlabel="features kept", ylabel="naive Bayes accuracy")
+    if is_selector and not hasattr(model, "classes_"):
+        ax.set(xlabel="features kept", ylabel="R²")
+    elif is_selector:
+        ax.set(xlabel="features kept", ylabel="accuracy")
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     else:
         ax.set_xlabel("components")
@@ -190,4 +193,6 @@ def _score_name(selector: FeatureSelector) -> str:
     criterion = selector.criterion
     if not isinstance(criterion, str):
         return "score"
+    if criterion.startswith("f_"):
+        return "F statistic"
     return "information gain (bits)" if criterion in ("impurity", "information_gain") else criterion.replace("_", " ")

@@ -56,7 +56,7 @@ def loadings(
     values = to_host(model.x_loadings_).T if is_pls else to_host(pca_of(model, "loadings", least=1).loadings_)
     chosen = chosen_components(range(min(len(values), 3)) if components is None else components, len(values))
     ax = _draw(ax, values[chosen], feature_names(model, names), top, "loading", [f"component {i + 1}" for i in chosen])
-    ax.legend(loc="best", framealpha=1)
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
 
 

@@ -138,7 +138,7 @@ def outliers(
     X: Any,
     y: ArrayLike | None = None,
     *,
-    confidence: float = 0.99,
+    confidence: float = 0.95,
     labels: ArrayLike | str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -154,7 +154,7 @@ def outliers(
         Anything that the model can transform.
     y : array-like of shape (n_samples,), optional
         Colours the rows, as in `biplot`.
-    confidence : float, default=0.99
+    confidence : float, default=0.95
         The share of ordinary rows that each limit should hold.
     labels : array-like of shape (n_samples,) or str, optional
         The rows' names, or a column that a Dataset keeps. By default their numbers: from 1 in files, else from 0.
