@@ -23,9 +23,9 @@ def nipals(k, X, y, scale=False):
     return cross_decomposition.PLSRegression(k, scale=scale, tol=1e-28, max_iter=100_000).fit(X, y)
 
 
-def errors(X, y, splits, most):
+def errors(X, y, splits, most, scale=False):
     return [
-        [((nipals(k, X[train], y[train]).predict(X[test]) - y[test]) ** 2).mean() for k in range(1, most + 1)]
+        [((nipals(k, X[train], y[train], scale).predict(X[test]) - y[test]) ** 2).mean() for k in range(1, most + 1)]
         for train, test in splits
     ]
 
@@ -58,6 +58,15 @@ def test_errors_equal_refitting_each_fold(backend, shape, targets):
     expected = np.array(errors(X, y, KFold(3).split(X), 5))
     close(model.cv_errors_, expected)
     assert model.n_components_ == expected.mean(axis=0).argmin() + 1
+
+
+@pytest.mark.parametrize("kind", ["plain", "repeated rows", "standardised"])
+@pytest.mark.parametrize("rows", [40, 270])
+def test_wide_errors_whether_or_not_the_rows_can_be_narrowed(rows, kind):
+    X, y = problem(rows, 600)
+    X[1] = X[0] if kind == "repeated rows" else X[1]
+    model = PLSRegression(cv=2, max_components=3, standardize=kind == "standardised").fit(X, y)
+    close(model.cv_errors_, errors(X, y, KFold(2).split(X), 3, model.standardize))
 
 
 def test_groups_stay_together():

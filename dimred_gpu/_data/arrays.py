@@ -100,6 +100,11 @@ class ArraySource(Source):
     def gathered(self) -> tuple[Matrix, Array | None]:
         return super().gathered() if isinstance(self._X, LazyRows) else (self._X, self._weights)
 
+    def with_matrix(self, X: Array) -> Source:
+        other = ArraySource(X, self.settings)
+        other._y, other._weights = self._y, self._weights
+        return other
+
     def labels(self) -> np.ndarray:
         return to_host(self._y)
 

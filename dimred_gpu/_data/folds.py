@@ -189,7 +189,7 @@ def fold_summaries(
             return Subset(source, RowSet(rows), compact=True).reduce(job)
 
         return _leaving_out(summary_of, 0, len(tests), None), True
-    folds = source.reduce(_by_fold, tuple(tests), job)
+    folds = source.reduce(_by_stretch if isinstance(tests[0].listed, range) else _by_fold, tuple(tests), job)
     return _leaving_out(lambda first, stop: reduce(merge, folds[first:stop]), 0, len(folds), None), True
 
 
@@ -202,6 +202,12 @@ def _is_partition(tests: list[RowSet], rows: int) -> bool:
 def _by_fold(block: Block, tests: tuple[RowSet, ...], job: Job) -> tuple[Summary | None, ...]:
     members = (test.listed_within(block.start, block.start + block.X.shape[0]) for test in tests)
     return tuple(job(take(block, rows)) if len(rows) else None for rows in members)
+
+
+@reads_in_place
+def _by_stretch(block: Block, tests: tuple[RowSet, ...], job: Job) -> tuple[Summary | None, ...]:
+    """Folds of consecutive rows are views."""
+    return _by_fold(block, tests, job)
 
 
 def _leaving_out(

@@ -70,6 +70,10 @@ class Source(ABC):
         weights = None if blocks[0][1] is None else stack_rows([block[1] for block in blocks])
         return stack_rows([block[0] for block in blocks]), weights
 
+    def with_matrix(self, X: Array) -> Source:
+        """The same rows and targets with other columns, for a source that is `in_memory`."""
+        raise NotImplementedError
+
     def labels(self) -> np.ndarray:
         return np.concatenate(self.reduce(_labels))
 

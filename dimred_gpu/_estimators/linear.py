@@ -20,6 +20,7 @@ from .._data.targets import as_targets, check_total_weight
 from .._errors import DataError, Message
 from .._parameters import is_among, is_count, is_share, require, require_choice, require_flag
 from .._solvers import regression
+from .._solvers.cross_validation import errors_from_data, errors_from_summaries, narrowed
 from .._solvers.request import Accuracy, Request
 from .._solvers.routes import require_covariance
 from .._summaries.block import Summary
@@ -140,10 +141,13 @@ class LinearModel(RegressorMixin, Model):
         most = self.max_components or self._most_components(source)
         if is_count(k := self.n_components):  # with no covariance matrix, each further component costs much
             most = (most and max(most, k)) if by_covariance else k
-        arguments = (self._method, source, splits_of(self.cv, source, groups), self._request(None, source.single), most)
+        splits, request = splits_of(self.cv, source, groups), self._request(None, source.single)
         if by_covariance:
-            return regression.errors_from_summaries(*arguments)
-        return regression.errors_from_data(*arguments), None
+            return errors_from_summaries(self._method, source, splits, request, most)
+        source = narrowed(source, request, len(splits) * (most or source.rows))
+        if source.width <= _ALWAYS_COVARIANCE and self._has_room(source, True):
+            return errors_from_summaries(self._method, source, splits, request, most)[0], None
+        return errors_from_data(self._method, source, splits, request, most), None
 
     def _chosen_k(self, errors: np.ndarray | None) -> int:
         assert errors is not None

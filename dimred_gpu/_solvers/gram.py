@@ -22,7 +22,7 @@ def solve(source: Source, request: Request, attempt: Attempt) -> Spectrum:
     summary = source.reduce(factor_of) if is_small else source.reduce(spread_of)
     columns = Columns.of(summary, request)
     data = Centred(source, columns, np.float64)
-    products, noise = _row_products(data)
+    products, noise = row_products(data)
     values, errors, vectors, tail = leading_eigenpairs(
         products, request, lambda values: columns.count_wanted(values * data.unit, request)
     )
@@ -33,7 +33,7 @@ def solve(source: Source, request: Request, attempt: Attempt) -> Spectrum:
     return Spectrum("gram_eigh", columns, variances, errors, components, summary if is_small else None, tail=tail)
 
 
-def _row_products(data: Centred) -> tuple[Array, Array]:
+def row_products(data: Centred) -> tuple[Array, Array]:
     """A Aᵀ, and how far rounding may have moved each entry of its diagonal."""
     xp, place = data.xp, data.source.place
     X, weights = data.source.gathered()

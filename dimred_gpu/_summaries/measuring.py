@@ -190,7 +190,12 @@ def _scatter_for_one_look(block: Block, k: int) -> Moments | None:
 def _needs_factor(block: Block, moments: Moments | None, k: int) -> bool:
     if moments is None or isinstance(block.X, Sparse):  # a factor would make sparse rows dense
         return False
-    return not moments.is_coarse and not _resolves(moments, block.X.shape[1], k)
+    return lacks_digits(moments, block.X.shape[1], k)
+
+
+def lacks_digits(moments: Moments, width: int, k: int) -> bool:
+    """Whether only a factor could hold the k largest variances of the first `width` columns."""
+    return not moments.is_coarse and not _resolves(moments, width, k)
 
 
 @reads_in_place
@@ -212,6 +217,11 @@ def joint_summary_of(block: Block) -> Summary | None:
     xp = namespace(block.X)
     factor = factor_of(block._replace(X=xp.concat([xp.astype(block.X, xp.float64), targets_of(block)], axis=1)))
     return move(factor, _place_for_summary(block.X))
+
+
+def joint_moments_of(block: Block) -> Moments | None:
+    """As `joint_summary_of`, but never a factor."""
+    return _with_targets(_scatter_for_one_look(block, block.X.shape[1]), block)
 
 
 def joint_scatter_of(block: Block) -> Moments | None:
