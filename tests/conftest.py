@@ -1,35 +1,21 @@
-import importlib.util
 import os
 from pathlib import Path
 
+import extras
 import pytest
 from backends import BACKENDS, CUPY
 
-# What the extras bring. A test that fails for want of one of these is skipped.
-OPTIONAL = str.split("""
-aiohttp dask distributed filelock fsspec h5py jax matplotlib ml_dtypes onnxruntime openpyxl pandas polars pyarrow
-python_calamine safetensors skl2onnx torch zarr
-""")
-ABSENT = {name for name in OPTIONAL if not importlib.util.find_spec(name)}
-
-
-def _absent_cause(error):
-    while error is not None:
-        if isinstance(error, ModuleNotFoundError) and (name := str(error.name).partition(".")[0]) in ABSENT:
-            return name
-        error = error.__cause__ or error.__context__
-    return None
-
 
 def _skip_if_absent(report, call, path):
-    if report.failed and call is not None and call.excinfo and (name := _absent_cause(call.excinfo.value)):
+    if report.failed and call is not None and call.excinfo and (name := extras.absent_cause(call.excinfo.value)):
         report.outcome, report.longrepr = "skipped", (str(path), 1, f"Skipped: {name} is not installed")
     return report
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
-    report = yield
+    with extras.imported_on_use():
+        report = yield
     return _skip_if_absent(report, getattr(report, "call", None), collector.path)
 
 

@@ -21,7 +21,7 @@ def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if find_spec("pyarrow") is None:
-        raise ImportError("dimred_gpu.io needs pyarrow. Run: pip install 'dimred-gpu[io]'")
+        raise ModuleNotFoundError("dimred_gpu.io needs pyarrow. Run: pip install 'dimred-gpu[io]'", name="pyarrow")
     return getattr(import_module(_MODULES[name], __name__), name)
 
 
