@@ -24,6 +24,7 @@ from .sparse import is_sparse
 from .targets import as_weights
 
 _GPU_WIDTH = 256  # from here on, PCA's arithmetic outweighs the trip to a GPU
+_ONE_BLOCK = 2**21  # values, zeros included, that no job needs cut up
 
 
 def _require_copy(stored: int, settings: Settings, place: Place) -> None:
@@ -62,6 +63,9 @@ class ArraySource(Source):
         self.device = self.place.name
         self._y: Any = None if work.read_y is None else work.read_y(y, self.rows, first_row or 0)
         self._weights = None if weights is None else as_weights(weights, self.rows, first_row or 0)
+        is_here = self.place is HOST is self._home and (weights is None or place_of(self._weights) is HOST)
+        is_plain = is_here and not (settings.max_memory or settings.verbose or isinstance(self._X, LazyRows))
+        self._is_one_block = is_plain and self.rows * self.width <= _ONE_BLOCK
 
     @property
     def dtype(self) -> Any:
@@ -87,6 +91,8 @@ class ArraySource(Source):
             return backend.by_row(self._X)
 
     def held(self) -> ArraySource:
+        if self._is_one_block and not self.sparse:
+            return self
         held = copy.copy(self)
         held._X = self._by_row()
         if not self.in_memory and self.stored * (self.dtype.itemsize + 4 * self.sparse) < room_to_hold(self.settings):
@@ -109,14 +115,16 @@ class ArraySource(Source):
         return to_host(self._y)
 
     def reduce(self, job: Job, *arguments: Any) -> Any:
-        total, needs = None, Needs.of(job, arguments)
-        arguments = move(arguments, self.place)
+        total, arguments = None, move(arguments, self.place)
 
         def add(block: Block) -> None:
             nonlocal total
             total = merge(total, job(block, *arguments))
 
-        self.each_block(add, needs)
+        if self._is_one_block:
+            self._visit(add, Block(self._X, self._y, self._weights, self._first_row or 0))
+        else:
+            self.each_block(add, Needs.of(job, arguments))
         return total
 
     def each_block(self, visit: Callable[[Block], None], needs: Needs) -> None:
