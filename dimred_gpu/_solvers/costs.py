@@ -61,9 +61,10 @@ def lanczos_steps(problem: Problem, k: int) -> tuple[float, float]:
     steps = _expected_steps(k, width, problem.sparse, problem.single)
     if problem.sparse:
         products = problem.stored * 2 * width / tuning.sparse_products / (1 + problem.single)
-    else:  # thin products reach about half of the rate of square ones
+    else:
         reads = problem.stored * 0.4 / tuning.values_read / (1 + problem.single)
-        products = reads + problem.multiply_seconds(problem.stored * 2 * width / 0.85, problem.single)
+        products = reads + problem.multiply_seconds(problem.stored * 2 * width, problem.single)
+        products *= 0.7 if problem.rows >= problem.width else 1.3  # tall data is read while it is multiplied
     vectors = side * (min(steps * width, capacity(side, k, width)) / 2 + 8 * width) / tuning.values_read
     return steps, products + vectors / (1 + problem.single) + tuning.step_seconds
 

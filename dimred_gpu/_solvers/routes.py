@@ -96,7 +96,7 @@ def ranked(problem: Problem, memory: float) -> list[str]:
     """The solvers that suit the problem and fit in memory, quickest first."""
     # Covariance is exact, takes one pass and lets the model take more batches, so it wins a near thing.
     seconds = {
-        name: 0.8 * cost.seconds if name == "covariance_eigh" else cost.seconds + 2e-4
+        name: 0.8 * cost.seconds if name == "covariance_eigh" else cost.seconds + 2e-4 * (name != "full")
         for name, cost in _suitable(problem).items()
         if cost.memory <= memory
     }
