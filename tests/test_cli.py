@@ -120,10 +120,10 @@ def test_pca_of_text(tmp_path, flags, vectorizer):
     X = vectorizer.fit_transform(texts := pd.read_csv(REVIEWS).text).toarray()
     expected = PCA(3, svd_solver="full").fit(X)
     result = facts("pca", REVIEWS, "--text", "text", "-k", 3, *flags, "-o", "m")
-    assert result["explained_variance"] == pytest.approx(expected.explained_variance_)
+    assert result["explained_variance"] == pytest.approx(expected.explained_variance_, rel=1e-5)
     (tmp_path / "new.txt").write_text("\n".join(texts[:9]))
     facts("apply", "m", "new.txt", "--format", "lines", "-o", "out.npy")
-    np.testing.assert_allclose(np.load("out.npy"), expected.transform(X[:9]), atol=1e-6)
+    np.testing.assert_allclose(np.load("out.npy"), expected.transform(X[:9]), atol=1e-4)
     assert facts("pca", "new.txt", "--format", "lines", "-k", 3, *flags)["n_samples"] == 9
 
 

@@ -48,7 +48,7 @@ def followed(*command, which=0):
         (TABLE.replace("a", "°C").encode("cp1252"), "", 0),
         (TABLE.encode("utf-16-le"), "", 0),
         (TABLE + "1,..,2\n", "", 0),
-        (TABLE + "1,-,2\n", "", 0),
+        (TABLE + "1,--,2\n", "", 0),
         (TABLE + "1,not taken,2\n", "", 0),
         (TABLE.replace("c\n", "c\nHow calm?,How warm?,How loud?\nid 1,id 2,id 3\n"), "", 0),
         (TABLE + "1,,2\n", "--missing error", None),

@@ -225,6 +225,11 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
         self._negative_number_matcher = re.compile(r"-[\d.]")  # so that -1e3 and -200,-999 are values, not flags
 
+    def _get_values(self, action: argparse.Action, texts: list[str]) -> Any:
+        if action.option_strings and texts == ["--"]:  # as in --na-values=--, which Python before 3.13 would drop
+            return self._get_value(action, "--")
+        return super()._get_values(action, texts)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"dimred: error: {safe(message)}. See '{self.prog} --help'.\n")
 

@@ -125,6 +125,7 @@ def _vectorizer(args: Namespace) -> BagOfWords | None:
         refuse(args, arguments.TFIDF, "--text")
         return None
     options = {"tfidf": args.command == "pca", **given(args, [*arguments.WORDS, *arguments.TFIDF])}
+    options["dtype"] = "float32" if options["tfidf"] else None  # which halves the memory, and the solver's time
     return BagOfWords(**options | {"stop_words": _stop_words(args.stop_words)})
 
 

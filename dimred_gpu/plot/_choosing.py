@@ -22,7 +22,7 @@ from ._labels import LITERAL, annotate, named, printable
 from ._models import REGRESSIONS, Regression, check_model, feature_names, pca_of, target_of
 
 _LEAST_PAST_THE_CUT = 10
-_MOST_FIGURES = 14  # bars that have room for their share in writing
+_FIGURE_INCHES = 0.35  # the room that a bar needs for its share in writing
 
 
 def scree(pca: PCA | PCRegression, *, ax: Axes | None = None) -> Axes:
@@ -48,10 +48,11 @@ def scree(pca: PCA | PCRegression, *, ax: Axes | None = None) -> Axes:
     is_few = len(shares) <= MOST_MARKS
 
     ax = axes_or_new(ax)
+    has_room = ax.bbox.width / ax.figure.dpi >= _FIGURE_INCHES * len(shares)
     for start, stop, colour in [(0, k, MAIN), (k, len(shares), MUTED)][: 1 + (k < len(shares))]:
         if is_few:
             bars = ax.bar(numbers[start:stop], shares[start:stop], color=colour, alpha=0.7)
-            if len(shares) <= _MOST_FIGURES:  # beside a dominant component the other bars are too low to see
+            if has_room:  # beside a dominant component the other bars are too low to see
                 ax.bar_label(bars, fmt=lambda share: f"{share:.1%}" if share >= 1e-3 else "<0.1%", fontsize="x-small")
         else:
             ax.stairs(shares[start:stop], np.arange(start, stop + 1) + 0.5, fill=True, color=colour, linewidth=1)
