@@ -47,6 +47,25 @@ def test_pca(client, solver):
         close(output.compute(), model.transform(X), atol=1e-5)
 
 
+def test_every_worker_may_be_waiting_for_a_fit_of_its_own(client):
+    X = correlated(300, 5)
+    fits = client.map(lambda k: PCA(k).fit(da.from_array(X, chunks=(70, 5))), [1, 2, 3])
+    for fit in fits:
+        assert_promise(fit.result(timeout=60), X)
+
+
+@pytest.mark.parametrize("kind", [PCRegression, dg.PLSRegression])
+@pytest.mark.parametrize("width", [6, 300])
+def test_regressions_and_outliers(client, kind, width):
+    X, y, groups = correlated(100, width), np.arange(100.0) % 7, np.arange(100) % 11
+    model, expected = (
+        kind(cv=2, max_components=2).fit(form(X), form(y), groups=groups) for form in (chunked, np.array)
+    )
+    close(model.cv_errors_, expected.cv_errors_, rtol=1e-6)
+    close(model.predict(chunked(X)).compute(), expected.predict(X), rtol=1e-6)
+    close((pca := PCA(2).fit(X)).q_residuals(chunked(X)).compute(), pca.q_residuals(X))
+
+
 def test_selection(client):
     X, y = documents(400, 90)
     folds = StratifiedKFold(5)

@@ -1,4 +1,4 @@
-"""Format 2: a model as the named fields that docs/models.md lists, and back."""
+"""Format 2: a model as the named fields that docs/model-format.md lists, and back."""
 
 from __future__ import annotations
 
@@ -72,15 +72,11 @@ def of(model: Any, statistics: bool | None) -> Fields:
         "output": getattr(model, "_sklearn_output_config", {}).get("transform"),
         "columns": _columns(schema),
         "single": seen.single,
-        "terms": dict(seen.terms) if has_statistics or statistics is None else _small(seen.terms),
+        "terms": seen.terms,
         "results": {declared[name].field: _result(value) for name, value in results.items() if value is not None},
         "statistics": {"summary": seen.for_storing().summary, "words": seen.schema.words} if has_statistics else None,
         "closed": None if seen.closed is None else spelled(seen.closed),
     }
-
-
-def _small(terms: Mapping[str, Any]) -> Fields:
-    return {name: value for name, value in terms.items() if not is_array(value)}
 
 
 def _result(value: Any) -> Any:
