@@ -9,7 +9,7 @@ import numpy as np
 import scipy.linalg
 
 from .. import _backend as backend
-from .._backend import HOST, Array, beside, move, namespace, place_of, to_host
+from .._backend import HOST, Array, beside, move, namespace, own_threads, place_of, to_host
 from .._backend.threads import share_out
 from .._summaries.moments import EIGH_ERROR
 from .krylov import Operator, Tolerance, largest_eigenpairs
@@ -17,7 +17,7 @@ from .request import Accuracy, Request, Tail
 
 _SPARE = 8  # eigenpairs beyond those wanted, whose distance from them bounds their error
 _LEAST_PARTIAL, _LEAST_FLOAT32 = 48, 320  # sides below which these routes save nothing
-_MOST_ITERATED = 128  # vectors; inverse iteration makes close ones orthogonal one pair at a time
+_MOST_ITERATED = 96  # vectors; inverse iteration makes close ones orthogonal one pair at a time
 _NEGLIGIBLE = 1e-5  # of the largest eigenvalue; what is below may be null, which only its eigenvector can tell
 
 
@@ -92,7 +92,7 @@ def _tridiagonal_eigenpairs(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Inverse iteration finds a few vectors soonest, but is only sure of those whose values stand apart."""
     size, unit = len(diagonal), float(diagonal.max())
-    if 4 * expected <= size and expected <= _MOST_ITERATED and unit > 0:
+    if 6 * expected <= size and expected <= _MOST_ITERATED and unit > 0:
         scaled = diagonal.astype(float) / unit, below.astype(float) / unit
         ascending, failed = scipy.linalg.lapack.dsterf(*scaled)
         values = ascending[::-1] * unit
@@ -133,12 +133,14 @@ def _from_float32(matrix: Array, k: int, accuracy: Accuracy, seed: int) -> Eigen
     if suits_lanczos(size, k):
         rough = _by_lanczos(coarse, count, Tolerance(accuracy.rtol / 5, 2 * accuracy.atol), seed)
     rough = rough or _direct(coarse, lambda _: count, count)
-    V = xp.astype(rough.vectors, xp.float64)
-    images = (V @ matrix) / trace
-    ascending, rotation = scipy.linalg.eigh(*to_host((images @ V.T, V @ V.T)), check_finite=False)
-    values, rotation = ascending[::-1], beside(np.ascontiguousarray(rotation[:, ::-1][:, :k].T), V)
-    V = rotation @ V
-    residuals = to_host(xp.linalg.vector_norm(rotation @ images - beside(values[:k, None].copy(), V) * V, axis=1))
+    with own_threads():  # NumPy and SciPy each have a BLAS, whose threads starve one another when they take turns
+        V = xp.astype(rough.vectors, xp.float64)
+        images = backend.times(V, None, matrix) / trace
+        products = backend.times(images, None, V.T), backend.times(V, None, V.T)
+        ascending, rotation = scipy.linalg.eigh(*to_host(products), check_finite=False)
+        values, rotation = ascending[::-1], beside(np.ascontiguousarray(rotation[:, ::-1][:, :k].T), V)
+        V, images = backend.times(rotation, None, V), backend.times(rotation, None, images)
+    residuals = to_host(xp.linalg.vector_norm(images - beside(values[:k, None].copy(), V) * V, axis=1))
     # An eigenvalue errs by its residual squared, over its distance from the eigenvalues that were left out.
     errors = residuals**2 / np.maximum(values[:k] - values[-1], residuals + 1e-30) + EIGH_ERROR * values[0]
     is_close = (errors <= accuracy.allowance(values[:k]) / 3) & (

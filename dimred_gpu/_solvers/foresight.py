@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg
 
 from .. import _backend as backend
 from .._backend import HOST, Array
@@ -44,8 +45,7 @@ class _Guess(NamedTuple):
 @reads_in_place
 def foreseen_scatter_of(block: Block, request: Request) -> Moments | None:
     """The scatter matrix of float32 rows, in the lowest precision that is likely to resolve the request."""
-    guess = _guess(block, request) if backend.place_of(block.X) == HOST else None
-    if guess is None:
+    if (guess := _guess(block, request)) is None:
         return scatter_of(block, single=True)
     rounding = backend.rough_rounding(HOST, *block.X.shape)
     if rounding is not None and MARGIN * guess.excess(rounding, request) <= 1:
@@ -66,13 +66,15 @@ def _sample_size(rows: int, width: int, k: int) -> int | None:
 def _guess(block: Block, request: Request) -> _Guess | None:
     rows, width = block.X.shape
     k = request.k or (width // 8 if request.is_share else width)
-    if (size := _sample_size(rows, width, k)) is None or size >= rows:
+    if backend.place_of(block.X) != HOST or (size := _sample_size(rows, width, k)) is None or size >= rows:
         return None
     Z, squares = _scaled_sample(sample_rows(block.X, block.weights, size), request)
     varying = int(np.count_nonzero(squares))
-    if not np.isfinite(squares).all() or varying < max(k, 1):
+    if not np.isfinite(Z.sum() + squares.sum()) or varying < max(k, 1):
         return None
-    values = np.linalg.eigvalsh(Z @ Z.T if size < width else Z.T @ Z)[::-1].astype(float).clip(1e-12)
+    with backend.own_threads():  # BLAS's own would spin on into the pass
+        values = scipy.linalg.eigvalsh((Z @ Z.T if size < width else Z.T @ Z).T, check_finite=False, driver="evd")
+    values = values[::-1].astype(float).clip(1e-12)
     if isinstance(share := request.n_components, float):
         k = 2 * share_cut(values, share, width)
         if 1.5 * k > size or k > varying:  # too many for the sample to show, but no smaller than the mean of the rest
@@ -83,7 +85,7 @@ def _guess(block: Block, request: Request) -> _Guess | None:
 
 def _scaled_sample(sample: Array, request: Request) -> tuple[np.ndarray, np.ndarray]:
     """Z whose ZᵀZ has a mean diagonal of one, and the diagonal's part that is not due to the mean."""
-    Z = sample.astype(np.float64)
+    Z = sample.astype(np.float32)
     mean = Z.mean(axis=0)
     Z -= mean
     squares = np.einsum("ij,ij->j", Z, Z)
@@ -92,7 +94,7 @@ def _scaled_sample(sample: Array, request: Request) -> tuple[np.ndarray, np.ndar
     totals = squares + (not request.center) * len(Z) * mean**2
     units = np.where(totals > 0, totals, 1) if request.standardize else totals.mean()
     Z *= units**-0.5
-    return Z.astype(np.float32), squares / units
+    return Z, squares / units
 
 
 def _debiased(values: np.ndarray, k: int, rows: int, width: int) -> float:
@@ -101,4 +103,4 @@ def _debiased(values: np.ndarray, k: int, rows: int, width: int) -> float:
     estimate = max(values[k - 1] - rest / (rows - k), 1e-12) / (1 - k / rows)
     # A flat floor of noise alone would show this much above its true height.
     floor = rest / (rows - k) * rows / max(1, width - k)
-    return max(min(estimate, 2 * floor), estimate - 2 * (width / rows) ** 0.5 * floor)
+    return max(min(estimate, (2 + 1.5 * k / rows) * floor), estimate - 2 * (width / rows) ** 0.5 * floor)

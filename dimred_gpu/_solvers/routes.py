@@ -77,14 +77,13 @@ def routes_for(source: Source, request: Request, k: int | None) -> list[str]:
         purpose, remedy = (Option("svd_solver", request.solver), f" on {shape}"), (*_USE_AUTO, " and few components.")
         source.settings.require_memory(SOLVERS[request.solver].cost(problem).memory, source.place, purpose, remedy)
         return [request.solver]
-    estimates = _suitable(problem)
-    memory = source.settings.memory(source.place)
-    if (least := min(cost.memory for cost in estimates.values())) > memory:
-        purpose = (f"Finding {'the whole spectrum' if k is None else f'{k:,} components'} of {shape}",)
-        source.settings.require_memory(
-            least, source.place, purpose, ("Set ", Option("n_components"), " to a smaller count.")
-        )
-    return ranked(problem, max(memory, least))
+    if names := ranked(problem, source.settings.memory(source.place)):
+        return names
+    least = min(cost.memory for cost in _suitable(problem).values())
+    purpose = (f"Finding {'the whole spectrum' if k is None else f'{k:,} components'} of {shape}",)
+    remedy = ("Set ", Option("n_components"), " to a smaller count.")
+    source.settings.require_memory(least, source.place, purpose, remedy)
+    return ranked(problem, least)
 
 
 def _suitable(problem: Problem) -> dict[str, Cost]:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import time
+from functools import lru_cache
+
 import psutil
 
 from ..tuning import CPU, Tuning
@@ -15,4 +18,10 @@ def tuning(device: object) -> Tuning:
 
 
 def free_memory(device: object) -> int:
+    return _available(int(20 * time.monotonic()))
+
+
+@lru_cache(maxsize=1)
+def _available(tick: int) -> int:
+    """Asking takes as long as a small fit, so an answer stands until the next tick."""
     return psutil.virtual_memory().available
