@@ -23,7 +23,9 @@ from .processes import run
 _LIMIT = 200_000_000
 _FEW_ROWS = 100_000  # bytes
 # A job may refuse, if it does so within the limit, so the exit code is a result too.
-_COMMAND = [sys.executable, "-c", "import dimred_gpu._cli as cli; print(cli.main())"]
+_SCRIPT = "import sys, dimred_gpu._cli as cli; print(cli.main(), 'numba' in sys.modules)"
+_COMMAND = [sys.executable, "-c", _SCRIPT]
+_WITH_NUMBA = [sys.executable, "-c", f"import numba; numba.njit(lambda: 0)(); {_SCRIPT}"]
 
 
 def _repeat(path: Path, size: int, block: bytes, header: bytes = b"") -> None:
@@ -106,9 +108,11 @@ def _job(name: str, job: str, size: int, seed: int) -> Row:
     if job.startswith("apply") and not (folder / "large.dimred").exists():
         for prefix in ("small", "large"):
             run(*_COMMAND, *words(_JOBS[name][1][0], prefix))
-    small, large = (run(*_COMMAND, *words(job, prefix), "--memory", _LIMIT) for prefix in ("small", "large"))
+    large = run(*_COMMAND, *words(job, "large"), "--memory", _LIMIT)
+    code, has_numba = large.output.split()  # it is one of the libraries, but a small job would not load it
+    small = run(*(_WITH_NUMBA if has_numba == "True" else _COMMAND), *words(job, "small"), "--memory", _LIMIT)
     used = large.peak_bytes - small.peak_bytes
-    note = f"{'Refused, with' if int(large.output) else 'Used'} {used / _LIMIT:.0%} of --memory 200MB."
+    note = f"{'Refused, with' if int(code) else 'Used'} {used / _LIMIT:.0%} of --memory 200MB."
     title = job.format(f"{size / 1e9:.2g} GB of {name}", model="MODEL", out="out")
     return Row("memory", title, large.seconds, peak_bytes=large.peak_bytes, note=note)
 
