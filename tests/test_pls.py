@@ -139,5 +139,12 @@ def test_refusals():
         PLSRegression(0.9).fit(X, y)
     with pytest.raises(ParameterError, match="more than the data has"):
         PLSRegression(5).fit(X, y)
+    for groups, cause in (
+        ([1, 2], "groups has"),
+        ([None, "a", "b", "c"] * 5, "no group"),
+        ([np.nan, 1] * 10, "no group"),
+    ):
+        with pytest.raises(DataError, match=cause):
+            PLSRegression(cv=2).fit(X, y, groups=groups)
     with pytest.raises(DataError, match="1 targets and the other 2"):
         PLSRegression(2).fit(X, y).partial_fit(X, y[:, 0])

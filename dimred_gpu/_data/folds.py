@@ -17,6 +17,7 @@ from .._errors import DataError, Option, ParameterError
 from .._parameters import is_count, require
 from .._summaries.block import Block, Summary, merge, reads_in_place
 from .source import Job, Source
+from .targets import count_groups
 
 _FOLD_BYTES = 2**31  # the most that the folds' summaries take up together
 _SHUFFLE_SEED = 0
@@ -58,7 +59,7 @@ def splits_of(cv: Any, source: Source, groups: Any, stratify: bool = False) -> l
         raise ParameterError("The Dataset brings its own groups, so fit takes none.")
     groups = source.groups if groups is None else to_host(groups.compute() if hasattr(groups, "compute") else groups)
     if is_count(cv):
-        units, count = ("rows", source.rows) if groups is None else ("groups", len(set(np.asarray(groups).tolist())))
+        units, count = ("rows", source.rows) if groups is None else ("groups", count_groups(groups, source.rows))
         if cv > count:
             found = f"n_samples={count}" if groups is None else f"there are {count}"
             raise DataError(Option("cv", cv), f" needs at least {cv} {units}, but {found}. Use fewer folds.")

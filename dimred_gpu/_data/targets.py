@@ -118,6 +118,15 @@ def _is_missing(label: object) -> bool:
     return label is None or type(label).__name__ == "NAType" or label != label
 
 
+def count_groups(groups: Array, rows: int) -> int:
+    values = np.asarray(groups, dtype=object if isinstance(groups, list | tuple) else None)
+    _check_length(values, "groups", rows)
+    distinct = set(values.ravel().tolist())
+    if any(map(_is_missing, distinct)):
+        raise DataError("Some rows have no group (None or NaN). Drop them, or give each a group of its own.")
+    return len(distinct)
+
+
 def _as_classes(labels: np.ndarray, first_row: int) -> np.ndarray:
     if labels.dtype.kind in "OTU":
         listed = labels.tolist()
