@@ -194,3 +194,20 @@ def test_sheets_by_name_or_position(workbook):
         read(workbook, sheet="New")
     with pytest.raises(DataError, match="truncated"):
         read(write(workbook, workbook.read_bytes()[:-50]))
+
+
+def test_a_cell_that_spans_rows_holds_for_each(tmp_path):
+    pytest.importorskip("python_calamine")
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in [[], [None, "site", "a"], [None, "north", 1.5], [None, None, 2.5], [None, None, 9], [None, "south", 4]]:
+        book.active.append(row)
+    book.active.merge_cells("B3:B5")
+    book.save(tmp_path / "t.xlsx")
+    assert load(tmp_path / "t.xlsx", label="site").y == ["north", "north", "north", "south"]
+
+
+@pytest.mark.parametrize("width", [2, 3, 4])
+def test_the_numbers_that_pandas_gives_columns_are_never_a_row(tmp_path, width):
+    X = np.random.default_rng(width).integers(5, 60, (9, width))
+    np.savetxt(path := tmp_path / "t.csv", [range(width), *X], "%d", ",")
+    np.testing.assert_array_equal(load(path, **remedies(path)[0]).X, X)

@@ -26,6 +26,8 @@ AT_ONCE = {
     "word vectors": lines("word{n} {} {} {}"),
     "spaces and decimal commas": lines("{}0 {}0 {}0").replace(".", ","),
     "header ends in a tab": "a\tb\tc\t\n" + lines("{}\t{}\t{}"),
+    "joined under numbers": "0,1,2\n" + lines("{},{},{}", X[:4]) + "0,1,2\n" + lines("{},{},{}", X[4:]),
+    "ids too long for floats": "post_id,a,b,c\n" + lines("100000000000000000{n},{},{},{}"),
     "dos": f"a,b,c\n{BARE}\x1a",
     "counter from 1001": "ticket,a,b,c\n" + lines("{far},{},{},{}"),
     "numbered samples": "Sample #,a,b,c\n" + lines("{n}7,{},{},{}"),
@@ -51,7 +53,7 @@ WITH_A_FLAG = {
     "commas that may group": "a;b;c\n" + lines("{:.3f};{:.3f};{:.3f}").replace(".", ","),
     "points that may group": "n;a;b;c\n" + lines("{n};{:.3f};{:.3f};{:.3f}"),
     "a stray quote": f'name,a,b,c\n"{NAMED}',
-    "a header that may be a row": f"400.5,410.2,433.9\n{BARE}".replace("400.5,410.2,433.9", "1,2,3"),
+    "a header that may be a row": f"1,2,3\n{BARE}",
     "two columns of vectors": "e,f\n" + lines('"[{}, {}, {}]","[{n}.5, 2]"'),
 }
 

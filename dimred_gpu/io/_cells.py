@@ -119,7 +119,14 @@ def looks_like_number(cells: Column) -> np.ndarray:
 
 
 def check_numbers(
-    cells: Column, values: np.ndarray, bad: np.ndarray, locate: Locate, *, width: int = 1, advice: Message = ""
+    cells: Column,
+    values: np.ndarray,
+    bad: np.ndarray,
+    locate: Locate,
+    *,
+    width: int = 1,
+    advice: Message = "",
+    last_resort: Message = "",
 ) -> None:
     """Refuse the topmost cell that `parse` found bad or infinite, in `width` columns laid end to end."""
     if not len(bad := np.concatenate([bad, np.flatnonzero(np.isinf(values))])):
@@ -139,7 +146,7 @@ def check_numbers(
         problem = ("a number.", decimals or "", " Save numbers plainly, with no brackets or groups of digits.")
     else:
         problem = ("a number.", advice, missing)
-    raise DataError(f"{locate(first)}: {cell!r:.60} is not ", problem)
+    raise DataError(f"{locate(first)}: {cell!r:.60} is not ", problem, last_resort)
 
 
 def missing_cell(where: str) -> DataError:

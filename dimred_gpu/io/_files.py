@@ -37,7 +37,7 @@ COMPRESSIONS = {
         "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
     ),
 }
-_HIDDEN = re.compile(r"\.|_(SUCCESS|(common_)?metadata|_MACOSX)$|Thumbs\.db$|desktop\.ini$")
+_HIDDEN = re.compile(r"\.|_(SUCCESS|(committed|started)_\w+|(common_)?metadata|_MACOSX)$|Thumbs\.db$|desktop\.ini$")
 _DAMAGE = (OSError, EOFError, ValueError, OverflowError, NotImplementedError, zlib.error, LZMAError, BadZipFile)
 
 

@@ -43,7 +43,7 @@ def no_such_column(file: object, name: str, names: Sequence[str]) -> ParameterEr
     return ParameterError(f"{file} has no column {name!r}. {hint}")
 
 
-class Columns:
+class ColumnNames:
     """The names of a file's columns, to look up."""
 
     def __init__(self, names: Iterable[str], file: object, named_only: Iterable[str] = ()) -> None:
@@ -83,7 +83,8 @@ class Columns:
         if not re.search("[*?]", pattern):
             return []
         wanted = re.compile(translate(folded(pattern).replace("[", "[[]")))  # brackets are common in names
-        return [name for name in self.names if wanted.match(folded(name))]
+        names = self._every if re.match(r"[^*?]+\.", pattern) else self.names  # "meta.*" asks for nested keys
+        return [name for name in names if wanted.match(folded(name))]
 
     def _in_range(self, pattern: str) -> list[str]:
         pattern = re.sub(r"^(\d+)-(\d+)$", r"\1:\2", pattern)

@@ -16,7 +16,7 @@ from ..._memory import format_size
 from .. import _labels
 from .._cells import missing_cell, unpacked
 from .._files import File, reading
-from .._names import Columns, no_such_column
+from .._names import ColumnNames, no_such_column
 from .._options import Options
 from .._plan import Plan
 from .._tables.paths import short_names
@@ -86,7 +86,7 @@ def chosen_columns(
         if all(name.isdecimal() for name in patterns) if isinstance(every, range) else absent_is_zero:
             return patterns  # these need not be in the file, and a word is never a pattern
         _check_room(len(every), file, options)
-        return Columns(list(map(str, every)), file).matching(patterns)
+        return ColumnNames(list(map(str, every)), file).matching(patterns)
 
     columns = every if options.columns is None else expanded(options.columns)
     _check_room(len(columns), file, options)

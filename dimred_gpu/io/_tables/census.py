@@ -147,8 +147,10 @@ def _count_cells(columns: list[Evidence], cells: pa.Array, notation: Notation) -
     first = values.reshape(len(columns), -1)[:, : _limits.SAMPLE_ROWS].astype(float, copy=False)
     with np.errstate(invalid="ignore"):
         whole, rising = (first == np.floor(first)) | np.isnan(first), np.diff(first) == 1
+        ordered = np.sort(first)
+        differ = (np.diff(ordered) != 0) | (ordered[:, 1:] >= 2**53)  # floats cannot tell the largest ids apart
         starts = np.isin(start := first[:, 0], (0, 1)) | ((start >= 1000) & ((start < 1500) | (start > 2200)))
-        facts = whole.all(axis=1), rising.all(axis=1), np.diff(np.sort(first)).all(axis=1), starts
+        facts = whole.all(axis=1), rising.all(axis=1), differ.all(axis=1), starts
     for at, (is_whole, rises, differs, starts) in enumerate(np.transpose(facts).tolist()):
         evidence = columns[at]
         evidence.numbers += numbers[at]

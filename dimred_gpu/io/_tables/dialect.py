@@ -16,7 +16,7 @@ from .. import _limits
 from .._cells import FLAGS, Notation, stacked_by_type
 from .._files import File
 from .._lines import Converted, Span
-from .._names import Columns, made_distinct, numbered
+from .._names import ColumnNames, made_distinct, numbered
 from .._options import FOR_TABLES, Options
 from .._quoting import Quoting
 from . import headers
@@ -82,8 +82,7 @@ def _open(span: Span, sep: str, options: Options) -> TableFile:
     if complete:
         chunk, found = footer.removed(chunk, sep, len(names))
         notices += found
-    is_distinctive = header and len(names) > 1 and headers.is_wordy(rows[0])
-    header_line = _line_at(span, lines[0].start) if is_distinctive else b""
+    header_line = _line_at(span, lines[0].start) if header and headers.is_distinctive(rows) else b""
     section = DelimitedSection(span, sep, tuple(names), footer, header_line=header_line, announces_footer=not complete)
     sample = section.strings(chunk)
     if complete and not len(sample):
@@ -167,7 +166,7 @@ def _line_at(span: Span, line: int) -> bytes:
 
 def _decimal(file: File, sample: pa.Table, sep: str, options: Options) -> str:
     """Found from the columns that are read as numbers, so that no other can fail the file."""
-    columns = Columns(sample.column_names, file)
+    columns = ColumnNames(sample.column_names, file)
 
     def among(patterns: tuple[str, ...]) -> list[str]:
         return columns.matching(patterns, must_exist=False)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from ..._errors import DataError, Option, ParameterError, listed
 from .._files import File
 from .._lines import Converted
-from .._names import Columns
+from .._names import ColumnNames
 from .._options import Options
 from .dialect import FOR_GRIDS, open_converted
 from .model import TableFile, no_rows
@@ -62,17 +62,28 @@ def _likeliest_first(book: CalamineWorkbook) -> list[str]:
 
 def _named(file: File, names: list[str], asked: str) -> str:
     by_position = {str(position): name for position, name in enumerate(names, 1)}
-    if (name := Columns(names, file).get(asked) or by_position.get(asked)) is None:
+    if (name := ColumnNames(names, file).get(asked) or by_position.get(asked)) is None:
         raise ParameterError(f"{file} has no sheet {asked!r}. It has {listed(names, 20)}.")
     return name
 
 
 def _as_text(file: File, name: str) -> bytes:
     with _workbook(file) as book:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-        text = io.StringIO()
-        text.write("\n" * (sheet.start or (0, 0))[0])  # so that messages give the sheet's own row numbers
-        csv.writer(text).writerows(map(_written, row) for row in sheet.to_python())
+        from python_calamine import MergedCellsNotSupported
+
+        try:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+            merged = sheet.merged_cell_ranges
+        except MergedCellsNotSupported:  # OpenDocument
+            sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
+        rows, (top, left) = sheet.to_python(), sheet.start or (0, 0)
+    for (first, column), (last, last_column) in merged:  # a cell that spans rows holds for each of them
+        if column == last_column and first >= top and 0 <= column - left < len(rows[0]):
+            for row in rows[first - top + 1 : last - top + 1]:
+                row[column - left] = rows[first - top][column - left]
+    text = io.StringIO()
+    text.write("\n" * top)  # so that messages give the sheet's own row numbers
+    csv.writer(text).writerows(map(_written, row) for row in rows)
     return text.getvalue().encode()
 
 

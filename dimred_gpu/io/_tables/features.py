@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..._errors import DataError, Message, Option, ParameterError, listed
-from .._names import Columns
+from .._names import ColumnNames
 from .._options import Options
 from .census import EMPTY, IDENTIFIERS, IN_FOLDER_NAMES, NOT_NUMBERS, UNNAMED, Census
 from .parts import ColumnUses
@@ -21,7 +21,7 @@ class Choice(NamedTuple):
     notices: Sequence[Message] = ()
 
 
-def choose_inputs(census: Census, columns: Columns, uses: ColumnUses, options: Options) -> Choice:
+def choose_inputs(census: Census, columns: ColumnNames, uses: ColumnUses, options: Options) -> Choice:
     all_text = options.categorical == ("all",) and "all" not in census
     named = [] if all_text else columns.matching(options.categorical)
     for name in filter(None, map(columns.get, (*(options.columns or ()), *options.categorical))):
@@ -39,7 +39,7 @@ def choose_inputs(census: Census, columns: Columns, uses: ColumnUses, options: O
     return Choice(inputs, [name for name in inputs if name in named or (all_text and census[name].is_text)])
 
 
-def _by_default(census: Census, free: list[str], categorical: set[str], all_text: bool, columns: Columns) -> Choice:
+def _by_default(census: Census, free: list[str], categorical: set[str], all_text: bool, columns: ColumnNames) -> Choice:
     n_numeric = sum(census[name].why_left_out(name) is None for name in free)
     # A short list in a cell, such as a pair of coordinates, does not displace the table's numbers.
     vectors = [name for name in free if census[name].width > n_numeric * census[name].is_written]

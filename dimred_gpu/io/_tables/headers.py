@@ -76,6 +76,13 @@ def fit_names_to_rows(rows: list[Record]) -> None:
         names.pop(0 if names[0] == "#" else -1)
 
 
+def is_distinctive(rows: list[Record]) -> bool:
+    """Whether a line like the header can only be the header again, as where files were joined end to end."""
+    names, under = rows[0], rows[-1]
+    over_fractions = all(map(str.isdecimal, names)) and all("." in cell for cell in under)
+    return len(names) > 1 and (len(names) >= 8 or over_fractions or any(map(is_word, names)))
+
+
 def second_row_is_names(rows: list[Record]) -> bool:
     """Whether years or wavelengths stand under the header."""
     rows = [row[:_COLUMNS] for row in rows[1:]]
@@ -135,8 +142,12 @@ def _numbers_are_names(rows: list[Record]) -> bool | None:
 
     is_unlike_data = 2 * sum(map(_is_ordered, under)) <= len(under) or len(under) < 3
     is_sequence = ordered and is_unlike_data and len(values) >= (5 if even else 8)
-    if cells == numbered(len(cells), 0) and (is_sequence or whole_over_fractions or not first[0]):
-        return True  # as pandas names columns
+    if cells == numbered(len(cells), 0):  # as pandas names columns
+        never_recurs = len(under) >= 5 and not any(row[at] == first[at] for row in body for at in numeric)
+        if is_sequence or whole_over_fractions or not first[0]:
+            return True
+        if (is_unlike_data and len(cells) >= 3) or (never_recurs and not _is_ordered([row[0] for row in under if row])):
+            return None
     signs = [
         words > 0,
         is_sequence,

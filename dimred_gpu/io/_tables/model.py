@@ -58,6 +58,7 @@ class TableFile(NamedTuple):
     literal_labels: bool = False
     """Whether no label stands for a missing one, as with the names of folders."""
     other_files: Sequence[File] = ()
+    """If `file` is a folder, those in it that are read."""
     notices: Sequence[Message] = ()
     advice: Message = ""
     """The likeliest remedy if a feature's cell is not a number."""

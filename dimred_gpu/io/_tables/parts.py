@@ -30,6 +30,8 @@ from .._labels import LabelType, labels
 from .categories import fill_indicators
 from .model import Cells, Section
 
+_EXCLUDE = (" If the column is no feature, name it in ", Option("exclude"), ".")
+
 
 @dataclass(frozen=True)
 class ColumnUses:
@@ -147,7 +149,7 @@ class TablePart:
         for positions, stacked in stacked_by_type(cells.table, names):
             values, bad = parse(stacked, self.notation, flags=True)
             locate = _in_columns(cells, [names[position] for position in positions])
-            check_numbers(stacked, values, bad, locate, width=len(positions), advice=self.advice)
+            check_numbers(stacked, values, bad, locate, width=len(positions), advice=self.advice, last_resort=_EXCLUDE)
             X[:, positions if len(positions) < len(names) else slice(None)] = values.reshape(-1, len(X)).T
         if self.uses.strict and (absent := np.isnan(X)).any():
             row, column = divmod(int(absent.argmax()), len(names))

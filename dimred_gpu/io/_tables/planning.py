@@ -12,7 +12,7 @@ from ..._errors import DataError, Message, Option, ParameterError, listed
 from .. import _limits
 from .._cells import Notation
 from .._labels import LabelType, common_label_type, label_type
-from .._names import Columns
+from .._names import ColumnNames
 from .._options import Options
 from .._plan import Plan
 from .categories import find_categories
@@ -36,7 +36,7 @@ class _Counted(NamedTuple):
 def plan_tables(opened: Iterable[TableFile], options: Options) -> Plan:
     census: Census = {}
     counted = [_counted(table, census, options) for table in opened]
-    files = [file for each in counted for file in (each.table.file, *each.table.other_files)]
+    files = [file for each in counted for file in each.table.other_files or [each.table.file]]
     for each, name in zip(counted, short_names([each.table.file for each in counted]), strict=True):
         if FILE in each.constants:
             each.constants[FILE] = name
@@ -44,7 +44,7 @@ def plan_tables(opened: Iterable[TableFile], options: Options) -> Plan:
         raise DataError(f"No rows in {listed(files)}.")
 
     named_only = [name for name, evidence in census.items() if evidence.named_only]
-    columns = Columns(census, counted[0].table.file, named_only)
+    columns = ColumnNames(census, counted[0].table.file, named_only)
     uses = _besides_features(counted, census, columns, options)
     notices: list[Message] = [notice for each in counted for notice in each.table.notices]
     if uses.text is None:
@@ -79,7 +79,7 @@ def _counted(table: TableFile, census: Census, options: Options) -> _Counted:
         return _Counted(table, notation, [], {}, {})
     own, spellings = dict.fromkeys(sample.column_names), {}
     if new := [name for name in own if census and name not in census]:
-        absent, candidates = Columns((name for name in census if name not in own), ""), Columns(new, "")
+        absent, candidates = ColumnNames((name for name in census if name not in own), ""), ColumnNames(new, "")
         spellings = {known: name for name in new if (known := absent.get(name)) and candidates.get(known) == name}
         sample = sample.rename_columns({name: known for known, name in spellings.items()})
     from_path = {**partitions_of(table.file), FILE: table.file.plain_name} if table.file.path else {}
@@ -92,11 +92,13 @@ def _counted(table: TableFile, census: Census, options: Options) -> _Counted:
     for name in constants.keys() - {FILE}:
         census[name].folder_values.add(constants[name])
     wanted = [*options.labels, *filter(None, (options.groups, table.roles.get("label")))]
-    wanted = Columns(sample.column_names, "").matching(wanted, must_exist=False)
+    wanted = ColumnNames(sample.column_names, "").matching(wanted, must_exist=False)
     return _Counted(table._replace(sample=sample.select(wanted)), notation, sample.column_names, spellings, constants)
 
 
-def _besides_features(counted: Sequence[_Counted], census: Census, columns: Columns, options: Options) -> ColumnUses:
+def _besides_features(
+    counted: Sequence[_Counted], census: Census, columns: ColumnNames, options: Options
+) -> ColumnUses:
     first = counted[0].table
     labels = columns.matching(options.labels or filter(None, [first.roles.get("label")]))
     text, groups = (name and columns.named(name) for name in (options.text or first.roles.get("text"), options.groups))
