@@ -125,7 +125,7 @@ def _converted(frame: nw.DataFrame[Any], labels: list[object]) -> np.ndarray | L
     is_plain = len(set(kinds)) == 1 and kinds[0].is_numeric() and not kinds[0].is_decimal() and not has_nulls
     edges = np.cumsum([0, *(blocks[at].width if at in blocks else 1 for at in range(len(kinds)))]).tolist()
 
-    def block(position: int, column: nw.Series[Any], start: int) -> np.ndarray:
+    def block(position: int, column: Any, start: int) -> np.ndarray:
         from . import vectors
 
         label, width = labels[position], blocks[position].width

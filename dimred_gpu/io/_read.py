@@ -8,7 +8,7 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias, cast
 
 import numpy as np
 
@@ -168,7 +168,7 @@ def read(
     if hasattr(type(paths), "columns"):
         plan = imported(TABLE)([imported("_tables.frames.open_frame")(paths, options)], options)
     else:
-        plan = _plan(find_files(paths), options)
+        plan = _plan(find_files(cast("PathName | Iterable[PathName]", paths)), options)
     if plan.notices:
         more = len(plan.notices) - _MOST_NOTICES
         parts = [part for notice in plan.notices[-_MOST_NOTICES:] for part in (" ", notice)][1:]

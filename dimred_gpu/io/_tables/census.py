@@ -116,7 +116,7 @@ Census: TypeAlias = dict[str, Evidence]
 
 def count(census: Census, table: TableFile, notation: Notation, *, cells_too: bool) -> None:
     """Add a file's sample. Without `cells_too`, only types and the lengths of vectors are noted."""
-    sample, scalars, index, uncounted = table.sample, [], set(table.index), {*table.empty, *table.named_only}
+    sample, scalars, index, uncounted = table.sample, [], set(table.index_columns), {*table.empty, *table.named_only}
     for name, cells in zip(sample.column_names, sample.columns, strict=True):
         evidence = census.setdefault(name, Evidence())
         evidence.types.add(kind := cells.type)

@@ -81,7 +81,7 @@ class DelimitedSection:
         """Without the empty rows. If anything in `numbers` is unusual, every cell is a string."""
         data, quoting, ragged = chunk.data, self.span.quoting, []
         if self.sep == " ":
-            data = re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", data)
+            data = _single_spaced(data)
 
         def on_ragged(row: csv.InvalidRow) -> str:
             if self._is_blank(row.text.encode()):
@@ -142,3 +142,10 @@ class DelimitedSection:
             ("The file is truncated or ragged, or needs another ", Option("sep"), ", ", Option("quote"), ", "),
             (Option("skip"), " or ", Option("footer"), "."),
         )
+
+
+def _single_spaced(data: bytes) -> bytes:
+    """With no run of spaces, and none at either end of a line."""
+    while len(shorter := data.replace(b"  ", b" ")) < len(data):
+        data = shorter
+    return data.replace(b"\n ", b"\n").replace(b" \n", b"\n").replace(b" \r", b"\r").strip(b" ")

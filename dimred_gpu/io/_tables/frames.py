@@ -42,7 +42,7 @@ def open_frame(frame: IntoDataFrame, options: Options) -> TableFile:
     empty = {name for name, column in zip(names, columns, strict=True) if column.null_count == len(column)}
     # Not typed: one "?" turns a whole column of numbers into strings when pandas reads a file.
     found = typed_file(file, table, sections, table.schema)
-    return found._replace(typed=False, index=index, empty=empty, decimal=options.decimal or ".")
+    return found._replace(typed=False, index_columns=index, empty=empty, decimal=options.decimal or ".")
 
 
 def _column(series: nw.Series) -> Column:

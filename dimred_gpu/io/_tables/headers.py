@@ -117,7 +117,7 @@ def _body(rows: list[Record]) -> list[Record]:
 
 
 def _numeric_columns(body: list[Record]) -> list[int]:
-    columns = enumerate(zip(*body, strict=True))
+    columns = enumerate(zip(*body[:: 1 + len(body) // 12], strict=True))  # a few rows are enough
     return [position for position, cells in columns if sum(map(is_number, cells)) > sum(map(is_word, cells))]
 
 

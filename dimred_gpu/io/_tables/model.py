@@ -49,7 +49,7 @@ class TableFile(NamedTuple):
     """Whether a column that the file lacks is just missing in every row."""
     named_only: Collection[str] = ()
     """Columns that are used only when an option names them."""
-    index: Collection[str] = ()
+    index_columns: Collection[str] = ()
     """Columns that pandas marked as its index."""
     empty: Collection[str] = ()
     """Columns of a typed file that hold only nulls."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from typing import TypeAlias
 
@@ -20,6 +21,8 @@ def cells_of(record: bytes, sep: str, quoting: Quoting | None) -> Record:
     if not text.strip(FILLER + sep):
         return []
     mark = quoting.mark if quoting else "(?!)"
+    if sep != " " and mark not in text:
+        return list(map(str.strip, text.split(sep)))
     quoted = f"{mark}((?:[^{mark}]++|{mark}{mark})*){mark}"
     cell = f"{' +' if sep == ' ' else re.escape(sep)}(?:{quoted})?([^{re.escape(sep)}]*)"
     return [(inner.replace(mark * 2, mark) + bare).strip() for inner, bare in re.findall(cell, sep + text)]
@@ -34,4 +37,8 @@ def is_word(cell: str) -> bool:
 
 
 def value_of(cell: str) -> float:
-    return float(cell.replace(",", ".").replace("−", "-"))
+    """NaN if it is no number."""
+    try:
+        return float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return math.nan

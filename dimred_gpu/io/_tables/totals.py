@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
-from itertools import takewhile
+from itertools import islice, takewhile
 
 import numpy as np
 
 from .records import Record, is_number, value_of
 
 _TOTAL = re.compile(r"(?i)((grand|sub)[ -]?)?(totals?|totale|sum|summe|gesamt|average|avg|mean|合计|合計|итого):?")
+_SUBTOTAL = re.compile("(?i)sub[ -]?total:?")
 # One of these alone may be a name, as Max and SD are.
 _STATISTIC = re.compile(
     r"(?i)(min(imum)?|max(imum)?|median|range|count|n|var(iance)?|cv|sem?|r?sd|std?(andard)?\.? ?(dev\w*|err\w*)?)[.:]?"
 )
-_COLUMNS = 30  # enough to tell
+_COLUMNS = 10  # enough to tell
 _ROUNDING = 5e-4
 
 
@@ -34,14 +35,15 @@ def first_total(rows: list[Record], are_all: bool) -> int | None:
     X = _numbers(rows)
     if len(X) and _adds_up(X[::-1], are_all or not _TOTAL.fullmatch(rows[0][0]))[-1]:
         return 0
-    is_named = [any(re.fullmatch("(?i)sub[ -]?total:?", cell) for cell in row[:2]) for row in rows]
+    is_named = [any(map(_SUBTOTAL.fullmatch, row[:2])) for row in rows]
     return next(iter(np.flatnonzero(_adds_up(X, are_all=True) | np.array(is_named, bool)).tolist()), None)
 
 
 def _numbers(rows: list[Record]) -> np.ndarray:
-    X = np.zeros((len(rows), _COLUMNS))
-    for values, row in zip(X, rows, strict=True):
-        values[: len(row)] = [value_of(cell) if is_number(cell) else 0 for cell in row[:_COLUMNS]]
+    """A few of the columns that hold numbers, with zeros in the gaps."""
+    numeric = (at for row in rows[len(rows) // 2 :] for at, cell in enumerate(row) if is_number(cell))
+    columns = sorted(set(islice(numeric, _COLUMNS)))
+    X = np.array([[value_of(row[at]) if at < len(row) else 0 for at in columns] for row in rows], ndmin=2)[: len(rows)]
     return np.nan_to_num(X, posinf=0, neginf=0) / len(rows or [0])  # so that no sum overflows
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -29,4 +28,4 @@ def transposed_text(first_row: Record, body: DelimitedSection, options: Options)
 
 
 def _joined(cells: pa.Array) -> bytes:
-    return pc.binary_join(pa.ListArray.from_arrays(np.int32([0, len(cells)]), cells), ",")[0].as_buffer().to_pybytes()
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(cells)], cells), ",")[0].as_buffer().to_pybytes()

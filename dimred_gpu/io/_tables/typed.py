@@ -19,7 +19,9 @@ def typed_file(file: File, sample: pa.Table, sections: Sequence[Section], schema
     with suppress(ValueError):  # a note that another program wrote badly is no reason to refuse the numbers
         index = [name for name in (schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)]
     flat = _named(sample.slice(0, _limits.SAMPLE_ROWS))
-    return TableFile(file, flat, sections, typed=True, named_only=flat.column_names[sample.num_columns :], index=index)
+    return TableFile(
+        file, flat, sections, typed=True, named_only=flat.column_names[sample.num_columns :], index_columns=index
+    )
 
 
 def numbered_rows(batches: Iterable[pa.RecordBatch | pa.Table], file: File, start: int = 0) -> Iterator[Cells]:
