@@ -95,7 +95,7 @@ def test_one_notice_names_the_columns_left_out(tmp_path, header):
         ('a,t\n1,"x\ny"\ninf,z\n', {"keep": "t"}, "row 4, column 'a': 'inf' is not a finite"),
         ("a,b\n1,2\n3,?\n", {"missing": "error"}, "row 3, column 'b': the value is missing"),
         ("a,b\n1,x\n3,\n", {"missing": "error", "label": "b"}, "row 3, column 'b': the value is missing"),
-        ("a,b\n1,1.5\n2,2.5\n3,oops\n", {"label": "b"}, "row 4, column 'b'.*label_type"),
+        ("a,b\n1,1.5\n2,2.5\n3,oops\n", {"label": "b"}, "row 4, column 'b'.*na_values='oops'"),
         ("a,b,c\n1,2,3\n4,5,6\n7,8", {}, "row 4: 2 cells, not 3"),
         ("1,2\n4,5,6\n7,8,9\n7,8,9\n", {}, "row 2: 3 cells, not 2"),
         ('a,t\n1,"cut sho', {"text": "t"}, "row 2: a quote opens"),
