@@ -196,7 +196,7 @@ def test_gram_and_its_diagonal(form, case):
 @every_case
 def test_products(form, case):
     n, width = case.values.shape
-    for k, order in [(1, "C"), (compiled.LANES, "C"), (16, "C"), (35, "F")]:
+    for k, order in [(1, "C"), (8, "C"), (16, "C"), (35, "F")]:
         M, U, offset = case.normal(width, k).copy(order), case.normal(n, k).copy(order), case.normal(k)
         factor, product = form.array(M), case.Z @ M
         case.check(primitives.times(case.X, case.shift, factor), product, case.real)

@@ -1,7 +1,8 @@
-"""Whether to use a compiled kernel or the plain NumPy form that every kernel has beside it.
+"""Whether to use compiled code, or the plain NumPy form that all of it has beside it.
 
-Kernels are declared with `jit.kernel` in modules of their own, which are imported only once a function here has
-said yes: importing Numba and reading its cache takes a third of a second.
+There are two kinds. Products are written with `vector_code`, and other loops are Numba kernels, declared with
+`jit.kernel`. Their modules are imported only once a function here has said yes, so that small jobs never wait for a
+compiler: importing Numba and reading its cache takes a third of a second.
 """
 
 from __future__ import annotations
@@ -11,7 +12,6 @@ import math
 import numpy as np
 from numpy.typing import DTypeLike
 
-LANES = 8  # columns of the dense factor that the sparse product kernel is compiled for
 VALUES_PER_THREAD = 2**17  # less work than this does not pay for waking a thread
 _NEVER_BELOW = 2**14
 _WORTH_LOADING = 2**22
@@ -60,3 +60,12 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     memory = np.zeros(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def padded_to(array: np.ndarray | None, width: int, dtype: DTypeLike) -> np.ndarray:
+    """An aligned copy with zeros after each row, or for None one row of zeros."""
+    if array is None:
+        return aligned_zeros((width,), dtype)
+    result = aligned_zeros((*array.shape[:-1], width), dtype)
+    result[..., : array.shape[-1]] = array
+    return result

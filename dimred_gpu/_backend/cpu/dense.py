@@ -185,6 +185,11 @@ def _gram(
     X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dtype: Any, most_rows: int
 ) -> tuple[np.ndarray, np.ndarray]:
     n, width = X.shape
+    if dtype == np.float64 and weights is None and n <= most_rows and _threads_worth(X, width) < 1:  # one small tile
+        with np.errstate(all="ignore"):
+            Z = portable.shifted(X, shift, dtype)
+            Z = Z if Z.flags.forc else Z.copy()  # or NumPy would not use syrk, whose result is symmetric
+            return np.ones(n) @ Z, Z.T @ Z
     if width > 2 * _PANEL:
         return _gram_by_panels(X, shift, weights, dtype, most_rows)
     row_bytes = width * np.dtype(dtype).itemsize
@@ -265,7 +270,7 @@ def times(
 
 
 def transposed_times(X: np.ndarray, shift: np.ndarray | None, U: np.ndarray) -> np.ndarray:
-    rows = _tile_rows(X, U.dtype, least=max(256, 4 * U.shape[1]))
+    rows = _tile_rows(X, U.dtype, least=max(min(256, 16 * U.shape[1]), 4 * U.shape[1]))
 
     def work(*span: Any) -> np.ndarray:
         total = np.zeros((U.shape[1], X.shape[1]))
@@ -279,7 +284,7 @@ def transposed_times(X: np.ndarray, shift: np.ndarray | None, U: np.ndarray) -> 
 def gram_times(
     X: np.ndarray, shift: np.ndarray | None, M: np.ndarray, offset: np.ndarray, weights: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    rows = _tile_rows(X, M.dtype, least=256)
+    rows = _tile_rows(X, M.dtype, least=min(256, 16 * M.shape[1]))
     is_thin = M.shape[1] <= _THIN and _takes_thin(X, M.dtype, 16 * M.shape[1])  # Lanczos repeats it many times
 
     def work(*span: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -22,7 +22,7 @@ import numpy as np
 from ..protocol import EPS32, Gram, rounding_of
 from ..threads import own_threads, run_tasks, thread_limit
 from . import vector_code
-from .compiled import aligned_zeros, readable_rows
+from .compiled import aligned_zeros, padded_to, readable_rows
 from .pieces import Rows, in_pairs, rows_of
 from .vector_code import Code, Memory, Value
 
@@ -228,7 +228,7 @@ def _add_rows(
         for array in columns.values():
             array.fill(0)
         varying: dict[str, Any] = {"keys": keys, "roots": roots, "weight": weight, "largest_root": largest}
-        vector_code.call(_add_runs, np.float32, _Work(rows_of(X[part], shift, steps_a_row), **varying, **fixed))
+        vector_code.call(_add_runs, processor.lanes, _Work(rows_of(X[part], shift, steps_a_row), **varying, **fixed))
         sums += columns["sums"].sum(axis=0)
         fourths += np.square(np.square(columns["units"])).sum(axis=0)
         means[start // run :][: len(starts)] = columns["sums"][: len(starts), : X.shape[1]] / np.sqrt(weight)[:, None]
@@ -257,8 +257,7 @@ def gram(X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None) ->
     """X is float32 or float16, or bytes with no shift or weights, and has some `readable_rows`."""
     (n, width), wide, run = X.shape, 2 * vector_code.this_processor().lanes, _run_for(*X.shape)
     panels, whole = -(-width // wide), readable_rows(n)
-    runs, shifts = -(-whole // run), np.zeros(panels * wide, np.float32)
-    shifts[:width] = 0 if shift is None else shift
+    runs, shifts = -(-whole // run), padded_to(shift, panels * wide, np.float32)
 
     # These are multiplied in float64: a row for each run's mean, and the last few rows of X.
     rows = np.empty((runs + n - whole, width))

@@ -1,4 +1,4 @@
-"""The sparse primitives for NumPy: SciPy's loops in threads, and Numba's where the job is large."""
+"""The sparse primitives for NumPy: SciPy's loops in threads, and compiled ones where the job is large."""
 
 from __future__ import annotations
 
@@ -16,12 +16,13 @@ from ..protocol import Gram, rounding_of
 from ..sparse import Sparse, entries_less_shift
 from ..threads import add_up, own_threads, share_out
 from . import dense
-from .compiled import LANES, VALUES_PER_THREAD, aligned_zeros, can_compile, worth_loading
+from .compiled import VALUES_PER_THREAD, aligned_zeros, can_compile, padded_to, worth_loading
 
 Result = TypeVar("Result")
 
 _LINE_COST = 12  # in stored values: the end of a row is a mispredicted branch
-_KERNEL_VALUES = 2**18
+_KERNEL_VALUES = 2**18  # for the products of Lanczos, which come by the dozen; eight times as many for a single one
+_MOST_LANES = 128
 _KERNEL_PAIRS = 2**25
 
 
@@ -86,14 +87,15 @@ def gram(X: Sparse, weights: np.ndarray | None, dtype: Any) -> Gram:
     """A value that repeats down a column rounds the same way every time, so these sums carry extra digits."""
     n, width = X.shape
     pairs = np.square(np.diff(X.indptr), dtype=float).sum()
-    if 60 * pairs > n * width**2:  # BLAS is about that much faster for each product
+    by_scipy = pairs < _KERNEL_PAIRS or not can_compile()
+    if (600 if by_scipy else 60) * pairs > n * width**2:  # BLAS is about that much faster for each product
         sums, total, rows = np.zeros(width), np.zeros((width, width)), max(width, 2**20 // width)
         for start in range(0, n, rows):
             stop = min(start + rows, n)
             part = None if weights is None else weights[start:stop]
             add_up([(sums, total), dense.gram(to_dense(X.rows(start, stop), float), None, part, np.float64)[:2]])
         return Gram(sums, total, rounding_of(single=False))
-    if pairs < _KERNEL_PAIRS or not can_compile():
+    if by_scipy:
         matrix = _cast(X, np.longdouble)
         weighted = matrix if weights is None else scipy.sparse.diags_array(np.sqrt(weights)) @ matrix
         sums = matrix.T @ (np.ones(n) if weights is None else weights)
@@ -127,23 +129,44 @@ def column_squares(X: Sparse, weights: np.ndarray | None, dtype: Any) -> Gram:
     return Gram(sums, squares, rounding_of(single=False))
 
 
+def _lanes_for(M: np.ndarray, is_worth_compiling: bool) -> int:
+    """What `sparse_products` pads the rows of M to, or zero where SciPy is to do the work."""
+    if not is_worth_compiling or M.shape[1] > _MOST_LANES:
+        return 0
+    from .vector_code import this_processor
+
+    return max(8, 1 << (M.shape[1] - 1).bit_length()) if this_processor().name else 0
+
+
+def _multiply(X: Sparse, start: int, stop: int, *operands: Any) -> None:
+    from .sparse_products import multiply
+
+    data, indices, indptr = (np.ascontiguousarray(array) for array in X.rows(start, stop)[:3])
+    multiply((data if data.itemsize <= 8 else data.astype(float), indices, indptr), *operands)
+
+
 def times(X: Sparse, M: np.ndarray, offset: np.ndarray | None, out: np.ndarray | None) -> np.ndarray:
     result = np.empty((X.shape[0], M.shape[1]), M.dtype) if out is None else out
-    M = np.ascontiguousarray(M)
-    rows = max(256, 2**17 // M.shape[1])
+    rows, lanes = max(256, 2**17 // M.shape[1]), _lanes_for(M, X.stored >= 8 * _KERNEL_VALUES)
+    M, offset = (
+        (padded_to(array, lanes, M.dtype) for array in (M, offset)) if lanes else (np.ascontiguousarray(M), offset)
+    )
 
     def work(start: int, stop: int) -> None:
         for first in range(start, stop, rows):
             last = min(first + rows, stop)
-            np.subtract(
-                _cast(X.rows(first, last), M.dtype) @ M, 0 if offset is None else offset, out=result[first:last]
-            )
+            if lanes:
+                _multiply(X, first, last, M, offset, product := np.empty((last - first, lanes), M.dtype))
+                result[first:last] = product[:, : result.shape[1]]
+            else:
+                product = _cast(X.rows(first, last), M.dtype) @ M
+                np.subtract(product, 0 if offset is None else offset, out=result[first:last])
 
     share_by_values(X, work)
     return result
 
 
-def _sum_over_rows(X: Sparse, product: Callable[[int, int], np.ndarray]) -> np.ndarray:
+def _sum_over_rows(X: Sparse, product: Callable[[int, int], Result]) -> Result:
     return add_up(share_by_values(X, product, X.stored / X.shape[1]))
 
 
@@ -156,26 +179,32 @@ def transposed_times(X: Sparse, U: np.ndarray) -> np.ndarray:
 def gram_times(
     X: Sparse, M: np.ndarray, offset: np.ndarray, weights: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    if M.shape[1] != LANES or X.stored < _KERNEL_VALUES or not can_compile():
-        X = X._replace(data=X.data.astype(float, copy=False))
-        U = times(X, M.astype(float, copy=False), offset, None)
-        if weights is not None:
-            U *= weights[:, None]
-        return np.ones(len(U)) @ U, transposed_times(X, U)
+    k, lanes = M.shape[1], _lanes_for(M, X.stored >= _KERNEL_VALUES)
+    M, offset = (
+        (padded_to(array, lanes, M.dtype) for array in (M, offset))
+        if lanes
+        else (np.ascontiguousarray(M, float), offset)
+    )
 
-    from .kernels import add_gram_times
-
-    aligned, offset = aligned_zeros(M.shape, M.dtype), np.ascontiguousarray(offset)
-    aligned[:] = M
-
-    def product(start: int, stop: int) -> np.ndarray:
-        recent, total = (aligned_zeros((len(M) + 1, LANES), dtype) for dtype in (M.dtype, float))
-        part = None if weights is None else weights[start:stop]
-        add_gram_times(X.data, X.indices, X.indptr[start : stop + 1], aligned, offset, part, recent, total)
+    def compiled(start: int, stop: int) -> np.ndarray:
+        recent, total = (aligned_zeros((len(M) + 1, lanes), dtype) for dtype in (M.dtype, float))
+        _multiply(X, start, stop, M, offset, recent, total, None if weights is None else weights[start:stop].copy())
         return add_up([total, recent])
 
-    total = _sum_over_rows(X, product)
-    return total[-1], total[:-1]
+    def plain(start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        """In float64, since SciPy adds up a whole column in one chain."""
+        rows = X.rows(start, stop)
+        rows = rows._replace(data=rows.data.astype(float, copy=False))
+        U = to_scipy(rows) @ M
+        U -= offset
+        if weights is not None:
+            U *= weights[start:stop, None]
+        return np.ones(len(U)) @ U, to_scipy(rows.T) @ U
+
+    if not lanes:
+        return _sum_over_rows(X, plain)
+    total = _sum_over_rows(X, compiled)
+    return total[0, :k], total[1:, :k]
 
 
 def take_rows(X: Sparse, rows: np.ndarray) -> Sparse:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import vector_code
-from .compiled import aligned_zeros
+from .compiled import aligned_zeros, padded_to
 from .pieces import Rows, in_pairs, rows_of
 from .vector_code import Code, Memory, Value
 
@@ -113,21 +113,19 @@ def products(
     out: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The sums of w U, and (w U)ᵀ Z; or U in `out`. X and `out` are the `readable_rows` of larger arrays."""
-
-    def padded(array: np.ndarray | None, *shape: int) -> np.ndarray:
-        result = aligned_zeros(shape, dtype)
-        if array is not None:
-            result[..., : array.shape[-1]] = array
-        return result
-
     lanes, width = vector_code.this_processor().lanes * 4 // dtype.itemsize, X.shape[1]
     k, unit = width if M is None else M.shape[1], max(lanes, _HIGH)
     z_stride = -(-width // unit) * unit | unit  # an odd number of vectors, or the rows would share the cache's sets
     u_stride = z_stride if M is None else -(-k // unit) * unit
     steps_a_row = width * -(-k // lanes) / _HIGH * (0.5 if M is None else 2 if out is None else 1)
-    fixed: dict[str, Any] = {"k": k, "z_stride": z_stride, "u_stride": u_stride, "offset": padded(offset, u_stride)}
-    fixed |= {"Z": padded(None, _RUN, z_stride), "U": padded(None, _RUN, u_stride)}
-    fixed["M"], shift = None if M is None else padded(M, width, u_stride), padded(shift, z_stride)
+    fixed: dict[str, Any] = {
+        "k": k,
+        "z_stride": z_stride,
+        "u_stride": u_stride,
+        "offset": padded_to(offset, u_stride, dtype),
+    }
+    fixed |= {"Z": aligned_zeros((_RUN, z_stride), dtype), "U": aligned_zeros((_RUN, u_stride), dtype)}
+    fixed["M"], shift = None if M is None else padded_to(M, u_stride, dtype), padded_to(shift, z_stride, dtype)
     sums, total = np.zeros(k), np.zeros((k * (out is None), width))
     step = min(_CALL_ROWS, max(1, _CALL_VALUES // width // _RUN) * _RUN)
     for part in (slice(start, start + step) for start in range(0, len(X), step)):
@@ -137,7 +135,7 @@ def products(
             "sums": np.zeros(u_stride),
             "total": aligned_zeros((u_stride * (out is None), z_stride), float),
         }
-        vector_code.call(_pass, dtype, _Operands(rows_of(X[part], shift, steps_a_row), **fixed, **varying))
+        vector_code.call(_pass, lanes, _Operands(rows_of(X[part], shift, steps_a_row), **fixed, **varying))
         sums += varying["sums"][:k]
         total += varying["total"][:k, :width]
     return sums, np.where(np.tri(k, dtype=bool), total.T, total) if M is None else total

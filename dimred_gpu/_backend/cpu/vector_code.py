@@ -1,8 +1,8 @@
 """Loops over vector registers, written in Python and compiled by LLVM.
 
 A function given to `call` is traced once: its arithmetic and its `code.range` loops are recorded as instructions, and
-its plain Python loops are unrolled. This uses llvmlite, Numba's compiler, without Numba, so it takes a tenth of a
-second and needs no cache, where Numba takes seconds the first time.
+its plain Python loops are unrolled. This uses llvmlite, Numba's compiler, without Numba, so it takes under a tenth
+of a second and needs no cache, where Numba takes seconds the first time.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import ctypes
 import os
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from functools import cache, partialmethod
 from typing import Any, NamedTuple
 
@@ -34,7 +35,7 @@ class Processor(NamedTuple):
     features: str
 
     def has(self, feature: str) -> bool:
-        return f"+{feature}" in self.features.split(",")
+        return f"+{feature}," in f"{self.features},"
 
     @property
     def lanes(self) -> int:
@@ -44,7 +45,7 @@ class Processor(NamedTuple):
 
 @cache
 def this_processor() -> Processor:
-    """It has no features where the system does not let a program compile code, or does not tell them."""
+    """It has no name or features where the system does not let a program compile code, or does not tell them."""
     try:
         llvm.check_jit_execution()
         return Processor(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
@@ -69,7 +70,7 @@ class Value:
         self.code, self.raw, self.dtype = code, raw, np.dtype(dtype)
         self.lanes: int = getattr(raw.type, "count", 0)
 
-    def _like_me(self, other: Value | float) -> ir.Value:
+    def like_me(self, other: Value | float) -> ir.Value:
         if not isinstance(other, Value):
             return self.code.full(other, self.dtype).raw if self.lanes else self.raw.type(other)
         return other.raw if other.lanes == self.lanes else other.spread().raw
@@ -77,7 +78,7 @@ class Value:
     def _operate(self, for_integers: str, for_floats: str, other: Value | float) -> Value:
         name, flags = (for_floats, ["contract"]) if self.dtype.kind == "f" else (for_integers, [])  # allows FMA
         return Value(
-            self.code, getattr(self.code.builder, name)(self.raw, self._like_me(other), flags=flags), self.dtype
+            self.code, getattr(self.code.builder, name)(self.raw, self.like_me(other), flags=flags), self.dtype
         )
 
     __add__ = partialmethod(_operate, "add", "fadd")
@@ -93,7 +94,7 @@ class Value:
 
     def _replaced_if(self, comparison: str, other: Value | float) -> Value:
         """A NaN stays."""
-        builder, raw = self.code.builder, self._like_me(other)
+        builder, raw = self.code.builder, self.like_me(other)
         compare = builder.fcmp_ordered if self.dtype.kind == "f" else builder.icmp_signed
         return Value(self.code, builder.select(compare(comparison, self.raw, raw), raw, self.raw), self.dtype)
 
@@ -104,9 +105,10 @@ class Value:
         return self.code.intrinsic(f"llvm.sqrt.v{self.lanes}f{8 * self.dtype.itemsize}", self.dtype, self)
 
     def astype(self, dtype: DTypeLike) -> Value:
-        """To or from floating point."""
         old, new = self.dtype, np.dtype(dtype)
-        if old.kind != "f":
+        if "f" not in (old.kind, new.kind):
+            cast = "sext"
+        elif old.kind != "f":
             cast = "sitofp" if old.kind == "i" else "uitofp"
         elif new.kind != "f":
             cast = "fptosi"
@@ -139,7 +141,9 @@ class Memory:
         return Memory(self.address + offset * self.dtype.itemsize, self.dtype)
 
     def _pointer(self, index: Value | int, pointee: ir.Type) -> ir.Value:
-        return self.code.builder.inttoptr((self + index).address.raw, pointee.as_pointer())
+        builder = self.code.builder
+        first = builder.inttoptr(self.address.raw, _type(self.dtype).as_pointer())
+        return builder.bitcast(builder.gep(first, [self.address.like_me(index)]), pointee.as_pointer())
 
     def _load(self, index: Value | int, lanes: int) -> Value:
         return Value(
@@ -184,21 +188,28 @@ class Code:
     def range(
         self, start: Value | int, stop: Value, step: Value | int, carrying: list[Value] | None = None
     ) -> Iterator[Value]:
-        """A loop, which must run at least once. What its body puts in `carrying` passes to the next turn."""
+        """A loop. What its body puts in `carrying` passes to the next turn, and at last to the code after it."""
         builder, values = self.builder, carrying or []
-        before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
-        builder.branch(body)
-        builder.position_at_end(body)
-        initial = values[:]
-        entries = [Value(self, builder.phi(value.raw.type), value.dtype) for value in (stop, *initial)]
-        index, values[:] = entries[0], entries[1:]
+        body, after = builder.append_basic_block(), builder.append_basic_block()
+        initial = [Value(self, stop.like_me(start), stop.dtype), *values]
+        builder.cbranch(builder.icmp_signed("<", initial[0].raw, stop.raw), body, after)
+        before, joined = builder.block, []
+        for block in (after, body):
+            builder.position_at_end(block)
+            joined.append([Value(self, builder.phi(value.raw.type), value.dtype) for value in initial])
+        index, *values[:] = joined[1]
         yield index
-        following = index + step
-        for entry, first, later in zip(entries, (start, *initial), (following, *values), strict=True):
-            entry.raw.add_incoming(entry._like_me(first), before)
-            entry.raw.add_incoming(later.raw, builder.block)
-        builder.cbranch(builder.icmp_signed("<", following.raw, stop.raw), body, after)
+        later = [index + step, *values]
+        for entries in joined:
+            for entry, first, following in zip(entries, initial, later, strict=True):
+                entry.raw.add_incoming(first.raw, before)
+                entry.raw.add_incoming(following.raw, builder.block)
+        builder.cbranch(builder.icmp_signed("<", later[0].raw, stop.raw), body, after)
         builder.position_at_end(after)
+        values[:] = joined[0][1:]
+
+    def if_zero(self, number: Value) -> AbstractContextManager[None]:
+        return self.builder.if_then(self.builder.icmp_signed("==", number.raw, number.like_me(0)))
 
 
 class _Kind(NamedTuple):
@@ -247,15 +258,10 @@ def _compiled(write: Callable[[Code, Any], None], processor: Processor, lanes: i
     return compiled
 
 
-def call(write: Callable[[Code, Any], None], dtype: DTypeLike, arguments: tuple[Any, ...]) -> None:
-    """Run write(code, arguments) without the GIL, with as many lanes as a register holds of dtype.
-
-    In the named tuple of arguments, arrays become `Memory` and ints `Value`.
-    """
-    processor = this_processor()
-    lanes = processor.lanes * 4 // np.dtype(dtype).itemsize
+def call(write: Callable[[Code, Any], None], lanes: int, arguments: tuple[Any, ...]) -> None:
+    """Run write(code, arguments) without the GIL. In that named tuple, arrays become `Memory` and ints `Value`."""
     numbers: list[int] = []
     kind = _kind_of(arguments, numbers)
     with _compiling:
-        compiled = _compiled(write, processor, lanes, kind, len(numbers))
+        compiled = _compiled(write, this_processor(), lanes, kind, len(numbers))
     compiled(*numbers)

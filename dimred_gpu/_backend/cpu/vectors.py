@@ -1,7 +1,4 @@
-"""Vector registers and prefetching for the Numba kernels.
-
-Numba unrolls a loop of 8 or 16 into scalar code, which makes a sparse product three times slower than this.
-"""
+"""Prefetching and unaligned loads and stores, which Numba lacks."""
 
 from __future__ import annotations
 
@@ -10,23 +7,8 @@ from typing import Any
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
-from numba.extending import models, register_model
-
-from .compiled import LANES
 
 intrinsic: Any = extending.intrinsic  # its annotations count the typing context as an argument
-
-
-class _Vector(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"vector({dtype})")
-
-
-@register_model(_Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: _Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
@@ -34,38 +16,6 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee
     start = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     index = context.cast(builder, arguments[1], signature.args[1], types.intp)
     return builder.gep(builder.bitcast(start, pointee.as_pointer()), [index])
-
-
-@intrinsic
-def load(_: Any, matrix: Any, row: Any) -> Any:
-    vector = _Vector(matrix.dtype)
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments, context.get_value_type(vector)), align=1)
-
-    return vector(matrix, row), emit
-
-
-@intrinsic
-def store(_: Any, matrix: Any, row: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments, arguments[2].type), align=1)
-
-    return types.void(matrix, row, vector), emit
-
-
-@intrinsic
-def add_scaled(_: Any, total: Any, factor: Any, vector: Any) -> Any:
-    """total + factor * vector."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        scalar = context.cast(builder, arguments[1], factor, vector.dtype)
-        blank = ir.Constant(arguments[2].type, None)
-        first = builder.insert_element(blank, scalar, cgutils.int32_t(0))
-        spread = builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(cgutils.int32_t, LANES), None))
-        return builder.fadd(arguments[0], builder.fmul(spread, arguments[2], flags=["contract"]), flags=["contract"])
-
-    return vector(total, factor, vector), emit
 
 
 @intrinsic
