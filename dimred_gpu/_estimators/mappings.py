@@ -115,7 +115,8 @@ class Projection(NamedTuple):
             shift = shift_for(mean, variances, source.sparse, host_dtype)
             rest = ((mean if shift is None else mean - shift) + rounding).astype(host_dtype)
             shift, rest = move(shift, source.place), move(rest[None, :], source.place)
-            rest = backend.times(rest, None, M)[0, :]
+            with backend.own_threads():  # BLAS's threads would spin on into the pass
+                rest = backend.times(rest, None, M)[0, :]
             offset = rest if offset is None else offset + rest
         offset = None if offset is None else xp.astype(offset, dtype, copy=False)
 
