@@ -57,4 +57,4 @@ def assert_promise(model, X, weights=None):
     residuals = np.linalg.norm((A @ V.T).T @ A - found[:, None] * V, axis=1)
     assert np.all(residuals <= rtol * found + 10 * atol * true[0])
     assert_allclose(V @ V.T, np.eye(len(V)), atol=1e-5 if rtol > 1e-6 else 1e-11)
-    assert_allclose(host(model.explained_variance_ratio_), found / true.sum(), rtol=rtol)
+    assert_allclose(host(model.explained_variance_ratio_), found / (true.sum() or 1), rtol=rtol)
