@@ -17,6 +17,7 @@ from .eigen import orthonormal_rows
 from .request import Columns
 
 _COPIED_VALUES = 2**23  # the most of dense data that is shifted once and for all
+_PRODUCT_VALUES = 2**22  # of components made at once, since each thread adds up its own copy in float64
 _LARGEST_IGNORED = 1e15  # a constant whose products may overflow in float32 has to be subtracted instead
 
 
@@ -129,7 +130,9 @@ class Centred:
             nothing = xp.zeros((0, self.source.width), device=vectors.device, dtype=xp.float64)
             return orthonormal_rows(nothing, len(values), seed)
         normalised = vectors[:, :found] / xp.astype(beside(np.sqrt(values[:found]), vectors), vectors.dtype)
-        rows = xp.astype(self._transposed_times(normalised), vectors.dtype, copy=False).T
+        step = max(16, _PRODUCT_VALUES // self.source.width)
+        parts = (self._transposed_times(normalised[:, j : min(j + step, found)]) for j in range(0, found, step))
+        rows = backend.stack_rows([xp.astype(part, vectors.dtype, copy=False).T for part in parts])
         # Rounding bends a component towards a larger one by about error / variance; usually that is nothing.
         is_orthonormal = (errors[:found] / values[:found]).max() < (1e-5 if vectors.dtype == xp.float32 else 1e-12)
         return rows if is_orthonormal and found == len(values) else orthonormal_rows(rows, len(values), seed)

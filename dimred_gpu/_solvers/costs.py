@@ -111,9 +111,8 @@ def lanczos(problem: Problem) -> Cost:
     checked = int(min(vectors, steps * width))
     checks = 2 * min(eigh_seconds(checked, CPU), eigh_seconds(checked, problem.tuning))
     itemsize = 4 if problem.single else 8
-    return Cost(
-        (steps + 1) * each + checks, 1.6 * itemsize * vectors * side + 8 * d * (8 * width + 2 * k) + 32 * vectors**2
-    )
+    basis, components = 1.6 * itemsize * vectors * side + 32 * vectors**2, (3 * itemsize + 4) * k * d
+    return Cost((steps + 1) * each + checks, basis + components + 64 * d * width)
 
 
 def full(problem: Problem) -> Cost:
