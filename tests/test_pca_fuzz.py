@@ -11,7 +11,7 @@ KINDS = {
     "plain": lambda X, random: X,
     "far from zero": lambda X, random: X + random.choice([3, 1e3]),
     "units": lambda X, random: X * 10 ** random.uniform(-3, 3, X.shape[1]),
-    "two values": lambda X, random: 0.3 * (X > 0.5 * X.std()),
+    "two values": lambda X, random: 0.3 * (X / X.std() > 0.5),
     "mostly zero": lambda X, random: X * (random.random(X.shape) < 0.1),
     "heavy tails": lambda X, random: X * random.standard_t(2, (len(X), 1)),
     "sorted": lambda X, random: X[np.argsort(X[:, 0])],
