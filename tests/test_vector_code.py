@@ -14,7 +14,7 @@ from dimred_gpu._backend.cpu.vector_code import Processor, this_processor
 
 AVX2 = Processor("haswell", "+avx2,+fma,+f16c")
 AVX512 = Processor("cascadelake", "+avx2,+fma,+avx512f,+avx512bw,+avx512vnni")
-FORMS = {"avx2": AVX2, "avx512": AVX512, "avx512 with Winograd": AVX512._replace(name="znver4")}
+FORMS = {"avx2": AVX2, "avx512": AVX512, "avx512 with Winograd": Processor(AVX512.name, AVX512.features + ",+sse4a")}
 
 
 def use(processor, monkeypatch):

@@ -211,7 +211,7 @@ def _add_rows(
     steps_a_row = panels * (panels + 1) / 2 / fixed["groups"]
     columns = {name: aligned_zeros((step // run, padded), dtype) for name, dtype in _PER_COLUMN.items()}
     fixed |= columns | {"padded": padded, "row_keys": _ROW_KEYS, "packed": aligned_zeros((_BATCH // 2, padded), "i4")}
-    fixed["winograd"] = processor.name.startswith("znver") and processor.has("avx512vnni")
+    fixed["winograd"] = processor.has("avx512vnni") and processor.has("sse4a")  # which only AMD has
     sums, fourths = np.zeros((2, padded))
     random = np.random.PCG64(0).advance(span.start // run * padded // 2)  # the same keys for any number of threads
     for start in span[::step]:
