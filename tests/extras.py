@@ -1,6 +1,7 @@
 """Running with none of the extras, as on a borrowed GPU machine. Only the tests that use one are skipped."""
 
 import builtins
+import doctest
 import importlib.util
 from contextlib import nullcontext
 from unittest import mock
@@ -17,7 +18,8 @@ def absent_cause(error):
     while error is not None:
         if isinstance(error, ModuleNotFoundError) and (name := str(error.name).partition(".")[0]) in ABSENT:
             return name
-        error = error.__cause__ or error.__context__
+        is_example = isinstance(error, doctest.UnexpectedException)
+        error = error.exc_info[1] if is_example else error.__cause__ or error.__context__
     return None
 
 
@@ -46,7 +48,9 @@ def imported_on_use():
         try:
             return real_import(name, globals, locals, fromlist, level)
         except ImportError as error:
-            if (globals or {}).get("__name__", "").startswith("test_") and (library := absent_cause(error)):
+            importer = (globals or {}).get("__name__", "")
+            needs_extras = importer.startswith(("test_cli", "test_read"))  # for every test
+            if importer.startswith("test_") and not needs_extras and (library := absent_cause(error)):
                 return _Absent(library)
             raise
 

@@ -86,7 +86,7 @@ def move(value: Value, place: Place) -> Value:
     """The value with its arrays at the place, copied only if they must be."""
     if place is HOST and _is_on_host(value):
         return value
-    if place == HOST and isinstance(value, (tuple, list)) and "cupy" in sys.modules:
+    if place == HOST and isinstance(value, (tuple, list)) and sys.modules.get("cupy"):
         value = _downloaded(value)
     return map_arrays(lambda x: _move_array(x, place), value)
 
