@@ -44,7 +44,7 @@ def test_docstrings_name_every_parameter_and_their_examples_hold(name):
         assert parameters <= set(listed), call
         assert ">>>" in text or not inspect.isclass(call), call
         example = doctest.DocTestParser().get_doctest(text, {}, call.__qualname__, None, 0)
-        assert doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example).failed == 0, call
+        doctest.DebugRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example)  # raises at the first that fails
 
 
 def examples_of(page):
