@@ -104,6 +104,8 @@ def _slices(documents: Iterable[str | bytes], allows_lists: bool) -> Iterator[Sl
         raise DataError(f"Expected a collection of documents, not {type(documents).__name__}.")
     if len(shape := getattr(documents, "shape", (0,))) != 1:
         raise DataError(f"Expected one column of documents, not shape {shape}. Pick the column.")
+    if getattr(getattr(documents, "dtype", None), "storage", None) == "pyarrow" and hasattr(documents, "hasnans"):
+        documents = documents if documents.hasnans else documents.array.__arrow_array__()  # type: ignore[attr-defined]
     if hasattr(documents, "null_count") and hasattr(documents, "to_pylist"):
         if str(documents.type) in ("string", "large_string") and not documents.null_count:  # type: ignore[attr-defined]
             yield from arrow_slices(documents)

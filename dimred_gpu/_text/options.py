@@ -75,7 +75,9 @@ def check_columns(bag: BagOfWords) -> None:
         require(is_share or is_count(value, 1), name, value, "a count from 1 or a share in [0, 1]")
     require(bag.max_features is None or is_count(bag.max_features, 1), "max_features", bag.max_features, "from 1")
     if (width := bag.n_features) is not None:
-        require(is_count(width, 1) and int(width) <= _MOST_COLUMNS, "n_features", width, f"from 1 to {_MOST_COLUMNS:,}")
+        require(
+            bool(is_count(width, 1) and width <= _MOST_COLUMNS), "n_features", width, f"from 1 to {_MOST_COLUMNS:,}"
+        )
         _refuse_with(bag, Option("n_features"), {"vocabulary": None, **_NO_LIMITS})
 
 

@@ -18,13 +18,13 @@ _SPACE = 32
 
 
 @inline
-def _kind(entry: np.uint64) -> np.int64:
-    return np.int64(entry >> uint64(40))
+def _kind(entry: np.uint64) -> int:
+    return np.int64(entry >> uint64(40))  # type: ignore[return-value]
 
 
 @inline
-def _size(entry: np.uint64) -> np.int64:
-    return np.int64(entry >> uint64(32) & uint64(7))
+def _size(entry: np.uint64) -> int:
+    return np.int64(entry >> uint64(32) & uint64(7))  # type: ignore[return-value]
 
 
 @kernel
@@ -88,7 +88,7 @@ def split_words(
                     count += 1
                     bounds[uint64(count)] = to + 1
                 to = latest = bounds[uint64(count)]
-                state, length = kind, np.int64(kind != GAP)
+                state, length = kind, 0 if kind == GAP else 1
             elif kind == UNSPACED:
                 if length == 2:  # the pair is whole, and its second half begins the next
                     out[uint64(to)] = _SPACE

@@ -114,7 +114,7 @@ def _look_up(
         for i in range(size):
             start = starts[uint64(group + i)]
             length = ends[uint64(group + i)] - start
-            slot, number = _slot_of(tags[i], len(slots)), -1
+            slot, number = _slot_of(tags[i], len(slots)), np.int64(-1)
             while slots[slot]:
                 if slots[slot] >> uint64(32) == tags[i]:
                     found = np.int64(slots[slot] & uint64(0xFFFFFFFF)) - 1
@@ -140,7 +140,7 @@ def _look_up(
                 while at < length:
                     store_bytes(stored, end + at, load_bytes(data, start + at))
                     at += 8
-                number, count = count, count + 1
+                number, count = np.int64(count), count + 1
                 offsets[count] = end + length
                 slots[slot] = tags[i] << uint64(32) | uint64(count)
             numbers[uint64(group + i)] = number
