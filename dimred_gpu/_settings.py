@@ -20,6 +20,8 @@ class Settings(NamedTuple):
     device: str | None = None
     max_memory: int | None = None
     verbose: bool = False
+    reserved: int = 0
+    """What the job has already taken of `max_memory`, on the host."""
 
     @classmethod
     def checked(cls, device: Any, max_memory: Any, verbose: Any) -> Settings:
@@ -43,7 +45,14 @@ class Settings(NamedTuple):
 
     def memory(self, place: Place) -> int:
         free = free_memory(place)
-        return min(free, self.max_memory or free)
+        return free if self.max_memory is None else min(free, max(1, self.max_memory - self._reserved_on(place)))
+
+    @property
+    def quiet(self) -> Settings:
+        return self._replace(verbose=False)
+
+    def _reserved_on(self, place: Place) -> int:
+        return 0 if place.on_gpu or self.max_memory is None else self.reserved
 
     def has_memory(self, needed: float, place: Place) -> bool:
         return needed <= min(_ALWAYS_FREE, self.max_memory or _ALWAYS_FREE) or needed <= self.memory(place)
@@ -52,7 +61,7 @@ class Settings(NamedTuple):
         """Refuse work that cannot fit, before it allocates."""
         if self.has_memory(needed, place):
             return
-        have = self.memory(place)
+        needed, have = needed + (taken := self._reserved_on(place)), self.memory(place) + taken
         limit = (Option("max_memory"), " allows") if have == self.max_memory else f"the {place.name} device has free"
         raise ParameterError(
             purpose, f" needs about {format_size(needed)}, more than the {format_size(have)} that ", limit, ". ", remedy

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import scipy.sparse
 from sklearn import decomposition
@@ -13,6 +15,7 @@ from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, 
 from sklearn.pipeline import make_pipeline
 
 from dimred_gpu import PCA, BagOfWords, DataError, FeatureSelector, Notice, ParameterError, load, save
+from dimred_gpu._cli import main
 from dimred_gpu._data import texts as text_batches
 from dimred_gpu._data.checkpoint import Checkpoint
 from dimred_gpu.io import read
@@ -87,7 +90,7 @@ def test_values_models_and_model_files(case, shards, tmp_path):
 def test_selection(case, shards):
     options, peer = PEERS[case]
     ours, X = FeatureSelector(k=5).fit(posts(shards, **options)), peer.fit_transform(TEXTS)
-    theirs = FeatureSelector(k=5).fit(X, LABELS)
+    theirs = FeatureSelector(k=5, threshold="nonzero").fit(X, LABELS)
     np.testing.assert_allclose(ours.scores_, theirs.scores_, atol=1e-14)
     np.testing.assert_allclose(ours.transform(TEXTS).toarray(), theirs.transform(X).toarray(), rtol=1e-14)
 
@@ -179,12 +182,55 @@ def test_many_rows_with_no_known_word_are_reported(shards, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "model", [FeatureSelector(k=5, max_memory="2MB"), PCA(2, max_memory="2MB")], ids=["select", "pca"]
+    "model", [FeatureSelector(k=5, max_memory="10MB"), PCA(2, max_memory="10MB")], ids=["select", "pca"]
 )
 def test_a_vocabulary_that_outgrows_the_memory_is_refused_with_a_remedy(model, tmp_path):
     texts = [" ".join(f"w{row}x{word}" for word in range(30)) for row in range(2000)]
     path = write(tmp_path / "unique.jsonl", texts, np.arange(2000) % 2)
-    with pytest.raises(ParameterError, match=r"after [\d]{3} texts") as refusal:
-        model.fit(posts(path, max_memory="2MB"))
+    with pytest.raises(ParameterError, match=r"has grown to .* after [\d]{3} texts") as refusal:
+        model.fit(posts(path, max_memory="10MB"))
     width = int(str(refusal.value).partition("n_features=")[2].split(",")[0])
-    assert model.fit(posts(path, max_memory="2MB", n_features=width)).n_features_in_ == width
+    assert model.fit(posts(path, max_memory="10MB", n_features=width)).n_features_in_ == width
+
+
+def test_too_many_words_for_the_solver_are_refused_with_a_remedy(tmp_path):
+    texts = [" ".join(f"w{rank}" for rank in ranks) for ranks in np.random.default_rng(1).zipf(1.1, (2000, 30)) % 9000]
+    path, model = write(tmp_path / "many.jsonl", texts, [0] * 2000), PCA(2, max_memory="10MB")
+    with pytest.raises(ParameterError, match="Finding 2 components") as refusal:
+        model.fit(posts(path))
+    width = int(str(refusal.value).partition("max_features=")[2].rstrip("."))
+    assert model.fit(posts(path, max_features=width)).n_features_in_ == width
+
+
+def test_a_pipeline_names_its_best_words():
+    texts, labels = ["late goal", "goal stood", "late vote", "vote stood"], [0, 0, 1, 1]
+    for step, expected in ((FeatureSelector(k=2), ["goal", "vote"]), (PCA(1), ["goal", "vote"])):
+        pipeline = make_pipeline(BagOfWords(), step).fit([*texts, "goal goal", "vote vote"], [*labels, 0, 1])
+        assert sorted(step.top_features(2, pipeline[0].get_feature_names_out()).ravel()) == expected
+
+
+def test_the_command_turns_compressed_shards_into_topic_vectors(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("shards").mkdir()
+    for shard, first in enumerate(range(0, len(TEXTS), 20)):
+        with pa.output_stream(f"shards/{shard}.jsonl.zst") as file:
+            for row in range(first, first + 20):
+                file.write(json.dumps({"id": f"d{row}", "text": TEXTS[row]}).encode() + b"\n")
+    fit = "pca shards/*.jsonl.zst --text text -k 2 --keep id --reduced topics.parquet -o topics.dimred"
+    for flags, peer in (("--counts", CountVectorizer()), ("", TfidfVectorizer())):
+        assert main(f"{fit} {flags}".split()) == 0
+        topics = pq.read_table("topics.parquet").to_pydict()
+        assert topics.pop("id") == [f"d{row}" for row in range(len(TEXTS))]
+        expected = decomposition.PCA(2, svd_solver="full").fit_transform(peer.fit_transform(TEXTS).toarray())
+        np.testing.assert_allclose(np.column_stack([*topics.values()]), expected, atol=1e-4)
+
+    Path("new.jsonl").write_text('{"text": "w1 w2"}\n{"text": "\\u4f60\\u597d"}\n')
+    assert main(["apply", "topics.dimred", "new.jsonl", "-o", "new.csv"]) == 0
+    assert "1 of 2 rows have no word that the model knows" in capsys.readouterr().err
+
+
+def test_hindi_words_are_selected_whole(tmp_path):
+    texts = ["किसान खेत में है", "किसान बाज़ार में है", "खिलाड़ी खेत में है", "खिलाड़ी बाज़ार में है"]
+    selector = FeatureSelector(k=2).fit(posts(write(tmp_path / "hindi.jsonl", texts, [0, 0, 1, 1])))
+    assert selector.get_feature_names_out().tolist() == [texts[0].split()[0], texts[2].split()[0]]
+    assert selector.scores_[selector.get_support()].tolist() == pytest.approx([1, 1])

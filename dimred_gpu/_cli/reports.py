@@ -115,7 +115,7 @@ def _variances(pca: PCA) -> dict[str, list[float]]:
 def _pca(model: Any, top: int, names: np.ndarray) -> Report:
     facts = _basics(model, model.n_samples_, model.n_components_)
     shares = model.explained_variance_ratio_
-    heaviest = [names[np.argsort(-abs(row), kind="stable")[:_NAMES_IN_JSON]].tolist() for row in model.components_]
+    heaviest = model.top_features(_NAMES_IN_JSON, names).tolist()
     facts |= {"solver": model.solver_, **_variances(model), "top_features": heaviest}
     heading = (
         f"Kept {counted(facts['k'], 'component')} with {shares.sum():.1%} of the variance, from "

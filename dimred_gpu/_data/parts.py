@@ -69,6 +69,8 @@ class PartSource(Source):
         self._data, self.settings, self._work = data, settings, work
         self.schema, self.sparse, self.single = Schema.of_parts(data), data.sparse, data.single
         self.width = None if data.columns is None else len(data.columns)
+        if data.vectorizer is not None:
+            self.settings = words.with_room_for(data.columns, settings)
         self.rows = self.stored = None
         self.shuffle = data.shuffle
         self._gaps: Gaps | None = None
@@ -107,10 +109,9 @@ class PartSource(Source):
         vectorizer = self._data.vectorizer
         if job is not None and vectorizer is not None and vectorizer.tfidf:  # no value is known until all are counted
             self.with_columns()
-        gaps, quiet = self.gaps(), self.settings._replace(verbose=False)
-        task = _Task(
-            job, arguments, gaps, quiet, self._work, None if vectorizer else self._data.columns, self.width is None
-        )
+        gaps = self.gaps()
+        names = None if vectorizer else self._data.columns  # they are only for messages about gaps
+        task = _Task(job, arguments, gaps, self.settings.quiet, self._work, names, self.width is None)
         summary, tally, self._lengths, _ = run_pass(self._data, task.run, self._lengths, self.settings)
         if self._tally is None:
             tally.report(self.schema, filled=gaps.means is not None)
@@ -128,9 +129,9 @@ class PartSource(Source):
         self.schema, _ = self.schema.limited()
         self.width, vectorizer = self.schema.width, self.schema.vectorizer
         assert vectorizer is not None
-        self._data = self._data.map(
-            partial(texts.completed, vectorizer), columns=self.schema.names, vectorizer=vectorizer
-        )
+        self.settings = words.with_room_for(self.schema.names, self.settings)
+        completing = partial(texts.completed, vectorizer)
+        self._data = self._data.map(completing, columns=self.schema.names, vectorizer=vectorizer)
         return self._data
 
     def usable_batches(self) -> Iterator[Batch]:
@@ -148,8 +149,9 @@ class PartSource(Source):
         """Parse once; then, if there are words to line up or rows to drop, tidy once."""
         if self._is_held:
             return self._joined or self
-        self._hold(self._data, "parsed")
         is_text = self.width is None
+        if not (is_text and self.settings.max_memory):  # better to count twice than to refuse a vocabulary late
+            self._hold(self._data, "parsed")
         groups = None if is_text else self.reduce(None)
         if is_text or (self._tally and (self._tally.incomplete or self._tally.gaps is not None)):
             self._hold(self.with_columns().map(self.gaps().tidy), "tidied")

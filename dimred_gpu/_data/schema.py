@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -75,6 +75,14 @@ class Schema:
         if self.names is None or self.is_default_numbering:
             return np.char.add("x", columns.astype(str)).astype(object)
         return self.names[columns]
+
+    def renamed(self, input_features: Sequence[str] | np.ndarray | None) -> Schema:
+        """With the names that an earlier step of a pipeline knows, if there are any."""
+        if input_features is None:
+            return self
+        if len(input_features) != self.width:
+            raise DataError(f"input_features has {len(input_features)} names for {self.width} features.")
+        return Schema(self.width, np.asarray(input_features, dtype=object))
 
     def category_of(self, name: str) -> str | None:
         """The categorical column of which this feature stands for one value."""

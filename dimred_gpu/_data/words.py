@@ -20,7 +20,8 @@ from .batches import Batch
 _NO_WORD = Vocabulary.of([""])  # it occurs in no document, so it never joins a vocabulary
 # What a job needs for each word at its peak: the indexes, the name and the scores; and copies of its summary.
 _WORD_BYTES = 200
-_SUMMARY_COPIES = 3
+_COPIES = 3
+_COMPILER_BYTES = 135_000_000  # with the buffers of reading
 _MOST_HASHED = 2**20
 
 
@@ -41,30 +42,24 @@ class WordSummary(NamedTuple):
         ours, theirs = to_host((self.summary, other.summary))
         if hasattr(ours, "merge_at"):  # it can add the other in without first widening it
             return self._replace(found=found, summary=ours.merge_at(theirs, positions, found.width))
-        ours, theirs = (
-            ours.reindexed(np.arange(self.found.width), found.width),
-            theirs.reindexed(positions, found.width),
-        )
-        return self._replace(found=found, summary=ours.merge(theirs))
+        ours = ours.reindexed(np.arange(self.found.width), found.width)
+        return self._replace(found=found, summary=ours.merge(theirs.reindexed(positions, found.width)))
 
     def require_room(self, found: Frequencies) -> None:
         """Stop as soon as the vocabulary has grown past what the rest of the job could hold."""
         if found.words is None:
             return
         table = sum(getattr(part, "nbytes", 0) for part in self.summary or ())  # type: ignore[union-attr]
-        each = _WORD_BYTES + _SUMMARY_COPIES * (table / self.found.width + found.words.nbytes / found.width)
-        settings = Settings(max_memory=self.max_memory)
+        each = _WORD_BYTES + _COPIES * (table / self.found.width + found.words.nbytes / found.width)
+        settings = with_room_for(None, Settings(max_memory=self.max_memory))
         if settings.has_memory(each * found.width, HOST):
             return
         fitting = min(_MOST_HASHED, 2 ** int(np.log2(max(1, settings.memory(HOST) / (each + self.column_bytes)))))
+        purpose = f"The vocabulary has grown to {found.width:,} terms after {found.documents:,} texts, and so"
+        hashing = "hash the terms into a fixed number of columns with ", Option("n_features", fitting)
         limits = Option("min_df"), ", ", Option("max_df"), " and ", Option("max_features")
-        settings.require_memory(
-            each * found.width,
-            HOST,
-            f"The vocabulary has grown to {found.width:,} terms after {found.documents:,} texts, and so",
-            ("Allow more memory, or hash the terms into a fixed number of columns with ", Option("n_features", fitting),
-             ", which takes the place of ", limits, "."),
-        )  # fmt: skip
+        remedy = "Allow more memory, or ", hashing, ", which takes the place of ", limits, "."
+        settings.require_memory(each * found.width, HOST, purpose, remedy)
 
 
 def summarised(
@@ -77,3 +72,10 @@ def summarised(
     found = Frequencies.of([CountRows.of(X)], words, X.shape[1])
     (summary := WordSummary(found, summarise(batch._replace(X=X)), max_memory, column_bytes)).require_room(found)
     return summary
+
+
+def with_room_for(names: np.ndarray | range | None, settings: Settings) -> Settings:
+    """With memory set aside for the compiler that counting loads, and for the words of a fitted vocabulary."""
+    compiler = min(_COMPILER_BYTES, (settings.max_memory or 0) * 2 // 3)
+    words = len(names) if isinstance(names, np.ndarray) else 0
+    return settings._replace(reserved=compiler + words * _WORD_BYTES // 2)

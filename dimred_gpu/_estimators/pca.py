@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from .._data.schema import Schema
 from .._data.source import Source, Work
 from .._errors import Option, ParameterError
 from .._parameters import is_among, is_count, is_share, require, require_choice, require_flag
+from .._solvers.costs import most_column_bytes
 from .._solvers.decompose import decompose, from_summary, summarise
 from .._solvers.likelihood import Gaussian
 from .._solvers.request import Accuracy, Request
@@ -254,12 +256,14 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
             xp = namespace(components)
             return move(components * xp.astype(xp.sqrt(variances), components.dtype)[:, None], place)
 
-    def top_features(self, n: int = 10) -> np.ndarray:
+    def top_features(self, n: int = 10, input_features: Sequence[str] | np.ndarray | None = None) -> np.ndarray:
         """For each component, the names that weigh most in it, by magnitude.
 
         Parameters
         ----------
         n : int, default=10
+        input_features : array of shape (n_features_in_,), default=None
+            The names, if X had none. In a pipeline they are `pipeline[:-1].get_feature_names_out()`.
 
         Returns
         -------
@@ -267,7 +271,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
         """
         self._require_fitted()
         require(is_count(n), "n", n, "a count")
-        return self._schema.names_at(np.argsort(-np.abs(to_host(self.components_)), axis=1, kind="stable")[:, :n])
+        heaviest = np.array([_largest(np.abs(row), n) for row in to_host(self.components_)], np.intp)
+        return self._schema.renamed(input_features).names_at(heaviest)
 
     @property
     def _n_features_out(self) -> int:
@@ -324,7 +329,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
     @property
     def _work(self) -> Work:  # type: ignore[override]
         k: Any = self.n_components
-        return Work(repays_upload=True, column_bytes=4000 + 80 * (k if is_count(k) else 100))  # Lanczos' vectors
+        return Work(repays_upload=True, column_bytes=most_column_bytes(k if is_count(k) else 100))
 
     def _check_options(self) -> None:
         k = self.n_components
@@ -398,3 +403,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
 def _is_spread(variances: np.ndarray) -> bool:
     real = variances[variances > 0]
     return len(real) > 0 and real[-1] < _FLOAT32_SPREAD * real[0]
+
+
+def _largest(values: np.ndarray, n: int) -> np.ndarray:
+    """The positions of the n largest, in order. Sorting a whole vocabulary for each component would take seconds."""
+    leading = np.flatnonzero(values >= np.partition(values, last := -min(n, len(values)))[last])
+    return leading[np.argsort(-values[leading], kind="stable")[:n]]

@@ -18,7 +18,7 @@ from .._data.folds import check_folds
 from .._data.frames import columns_of, is_frame, labels_of
 from .._data.schema import Schema
 from .._data.source import Source, Work
-from .._errors import DataError, Notice, Option, ParameterError
+from .._errors import Notice, Option, ParameterError
 from .._parameters import is_among, is_count, is_number, is_share, require, require_choice
 from .._selection.ranking import Ranking, rank
 from .._selection.summarising import Scoring, Threshold
@@ -267,12 +267,7 @@ class FeatureSelector(SelectorMixin, Model):
         """
         self._require_fitted()
         require(is_count(n), "n", n, "a count")
-        best = to_host(self.order_)[:n]
-        if input_features is None:
-            return self._schema.names_at(best)
-        if len(input_features) != self.n_features_in_:
-            raise DataError(f"input_features has {len(input_features)} names for {self.n_features_in_} features.")
-        return np.asarray(input_features, dtype=object)[best]
+        return self._schema.renamed(input_features).names_at(to_host(self.order_)[:n])
 
     def _sklearn_steps(self) -> list[BaseEstimator]:
         """SelectKBest breaks ties in another way, so it is given each feature's place from the end as its score."""

@@ -115,6 +115,11 @@ def lanczos(problem: Problem) -> Cost:
     return Cost((steps + 1) * each + checks, basis + components + 64 * d * width)
 
 
+def most_column_bytes(k: int) -> int:
+    """A bound on what Lanczos holds for each column, for advice on how many words to keep."""
+    return 4000 + 80 * k
+
+
 def full(problem: Problem) -> Cost:
     (n, d), tuning = problem[:2], problem.tuning
     side = min(n, d)

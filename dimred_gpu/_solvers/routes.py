@@ -81,9 +81,16 @@ def routes_for(source: Source, request: Request, k: int | None) -> list[str]:
         return names
     least = min(cost.memory for cost in _suitable(problem).values())
     purpose = (f"Finding {'the whole spectrum' if k is None else f'{k:,} components'} of {shape}",)
-    remedy = ("Set ", Option("n_components"), " to a smaller count.")
+    remedy = ("Set ", Option("n_components"), " to a smaller count", _fewer_words(source, k), ".")
     source.settings.require_memory(least, source.place, purpose, remedy)
     return ranked(problem, least)
+
+
+def _fewer_words(source: Source, k: int | None) -> Message:
+    if (vectorizer := source.schema.vectorizer) is None or k is None:
+        return ()
+    fitting = int(float(f"{0.95 * source.settings.memory(source.place) / costs.most_column_bytes(k):.2g}"))
+    return ", or use fewer columns with ", Option("n_features" if vectorizer.n_features else "max_features", fitting)
 
 
 def _suitable(problem: Problem) -> dict[str, Cost]:
