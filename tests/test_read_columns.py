@@ -238,3 +238,23 @@ def test_frames_as_pandas_reads_and_users_build_them():
         read(frame, sep=";")
     with pytest.raises(ParameterError, match="LazyFrame is not a data frame in memory"):
         read(pl.LazyFrame({"a": [1]}))
+
+
+def test_a_wide_parquet_file_is_read_in_bands_when_memory_is_short(tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 40))
+    frame = pd.DataFrame(X).add_prefix("c").assign(y=pd.Categorical(rng.choice(["p", "q"], 3000)))
+    frame.assign(meta=[{"k": row} for row in range(3000)]).to_parquet(tmp_path / "t.parquet", row_group_size=1700)
+    widths, iter_batches = [], pq.ParquetFile.iter_batches
+    dataset = read(tmp_path / "t.parquet", label="y", columns="c*", keep="meta.k", max_memory="2MB")
+
+    def counting(self, rows, groups, columns):
+        widths.append(len(columns))
+        return iter_batches(self, rows, groups, columns)
+
+    monkeypatch.setattr(pq.ParquetFile, "iter_batches", counting)
+    batches = batches_of(dataset)
+    assert max(widths) < 20
+    np.testing.assert_array_equal(np.vstack([batch.X for batch in batches]), X)
+    assert np.concatenate([batch.y for batch in batches]).tolist() == frame.y.tolist()
+    assert np.concatenate([batch.kept["meta.k"] for batch in batches]).tolist() == list(range(3000))

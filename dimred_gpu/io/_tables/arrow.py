@@ -13,7 +13,7 @@ import pyarrow as pa
 from .._files import File
 from .._options import FOR_TABLES, Options
 from .model import Cells, TableFile, no_rows
-from .typed import numbered_rows, sliced, typed_file
+from .typed import joined, numbered_rows, sliced, typed_file
 
 
 def open_arrow(file: File, options: Options) -> TableFile:
@@ -44,19 +44,15 @@ class ArrowSection:
             stream.seek(0)
             source = stream if mapped is None else pa.py_buffer(mapped)
             reader = pa.ipc.open_file(source) if is_file else pa.ipc.open_stream(source)
-            held, n_bytes = [], 0
-            for stored in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
-                for batch in sliced(stored, self.batch_bytes):
-                    held.append(batch)
-                    if (
-                        n_bytes := n_bytes + max(batch.nbytes, 8 * len(batch) * batch.num_columns)
-                    ) * 2 >= self.batch_bytes:
-                        yield pa.Table.from_batches(held)
-                        held, n_bytes = [], 0
-                        if mapped is not None and hasattr(mmap, "MADV_DONTNEED"):
-                            mapped.madvise(mmap.MADV_DONTNEED)  # or the pages that were read stay resident
-            if held:
-                yield pa.Table.from_batches(held)
+            stored = map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
+            batches = (batch for whole in stored for batch in sliced(whole, self.batch_bytes))
+            for table in joined(batches, self._share):
+                yield table
+                if mapped is not None and hasattr(mmap, "MADV_DONTNEED"):
+                    mapped.madvise(mmap.MADV_DONTNEED)  # or the pages that were read stay resident
+
+    def _share(self, batch: pa.RecordBatch) -> float:
+        return max(batch.nbytes, 8 * len(batch) * batch.num_columns) / self.batch_bytes
 
     def _mapped(self, stream: IO[bytes]) -> mmap.mmap | None:
         """Often the whole table is one record batch, which a stream would read at once."""

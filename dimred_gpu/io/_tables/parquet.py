@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import pickle
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
+from tempfile import TemporaryFile
 from typing import IO
 
 import pyarrow as pa
@@ -16,7 +19,10 @@ from .. import _limits
 from .._files import File
 from .._options import FOR_TABLES, Options
 from .model import Cells, TableFile, no_rows
-from .typed import numbered_rows, typed_file
+from .typed import joined, numbered_rows, typed_file
+
+_PAGE_BYTES = 1 << 20
+_MOST_BANDS = 200  # each is an open file
 
 
 def open_parquet(file: File, options: Options) -> TableFile:
@@ -31,7 +37,9 @@ def open_parquet(file: File, options: Options) -> TableFile:
         row_bytes = max(sum(group.total_byte_size for group in groups) // n_rows, 8 * len(counts))
         names = [name for name, count in counts.items() if count == 1]
         sample_rows = min(max(20, 4 * _limits.SAMPLE_BYTES // row_bytes), _limits.SAMPLE_ROWS)
-        sample = pa.table(next(filter(len, parquet.iter_batches(sample_rows, columns=names))))
+        bands = _bands(names, max(groups, key=lambda group: group.num_rows), options.max_memory)
+        firsts = [next(filter(len, parquet.iter_batches(sample_rows, columns=band))) for band in bands]
+        sample = pa.table(_side_by_side([first[: min(map(len, firsts))] for first in firsts]))
         schema = parquet.schema_arrow
 
     row_bytes = max(row_bytes, sample.nbytes // len(sample))  # dictionaries make the stored size too small a guide
@@ -40,7 +48,8 @@ def open_parquet(file: File, options: Options) -> TableFile:
     for stop, group in enumerate(groups, 1):
         rows += group.num_rows
         if rows * row_bytes >= _limits.PART_BYTES or stop == len(groups):
-            sections.append(ParquetSection(file, file.size * rows // n_rows, range(start, stop), first_row, batch_rows))
+            size = file.size * rows // n_rows
+            sections.append(ParquetSection(file, size, range(start, stop), first_row, batch_rows, options.max_memory))
             start, first_row, rows = stop, first_row + rows, 0
     repeated = [name for name, count in counts.items() if count > 1]
     notices = [f"Left out, as several columns of {file} have the name: {listed(repeated)}."] if repeated else []
@@ -54,11 +63,45 @@ class ParquetSection:
     row_groups: range
     first_row: int
     batch_rows: int
+    max_memory: int | None
 
     def blocks(self, names: Sequence[str], numbers: Sequence[str], skip: int) -> Iterator[Cells]:
         with self.file.open() as stream:
-            batches = _streaming(stream).iter_batches(self.batch_rows, list(self.row_groups), list(names))
-            yield from islice(numbered_rows(batches, self.file, self.first_row), skip, None)
+            parquet = _streaming(stream)
+            batches = (batch for group in self.row_groups for batch in self._batches(parquet, group, list(names)))
+            tables = joined(batches, lambda batch: len(batch) / self.batch_rows)
+            yield from islice(numbered_rows(tables, self.file, self.first_row), skip, None)
+
+    def _batches(self, parquet: pq.ParquetFile, group: int, names: list[str]) -> Iterator[pa.RecordBatch]:
+        """If the columns cannot all be open at once, bands of them wait on disk."""
+        bands = _bands(names, parquet.metadata.row_group(group), self.max_memory)
+        if len(bands) == 1:
+            yield from parquet.iter_batches(self.batch_rows, [group], names)
+            return
+        with ExitStack() as stack:
+            spilled = []
+            for band in bands:
+                spilled.append(scratch := stack.enter_context(TemporaryFile(prefix="dimred-")))
+                for batch in parquet.iter_batches(self.batch_rows, [group], band):
+                    pickle.dump(batch, scratch)
+                scratch.seek(0)
+            while spilled[0].peek(1):  # type: ignore[attr-defined]
+                yield _side_by_side([pickle.load(scratch) for scratch in spilled])
+
+
+def _bands(names: list[str], group: pq.RowGroupMetaData, max_memory: int | None) -> list[list[str]]:
+    """Runs of columns that can be read together. An open one holds a page and a dictionary, in about three copies."""
+    held = 3 * len(names) * min(group.total_byte_size // group.num_columns, _PAGE_BYTES)
+    count = 1 if max_memory is None else min(_MOST_BANDS, 1 + 6 * held // max_memory)
+    width = max(1, -(-len(names) // count))
+    return [names[start : start + width] for start in range(0, len(names), width)] or [[]]
+
+
+def _side_by_side(pieces: list[pa.RecordBatch]) -> pa.RecordBatch:
+    if len(pieces) == 1:
+        return pieces[0]
+    fields = [field for piece in pieces for field in piece.schema]
+    return pa.record_batch([column for piece in pieces for column in piece.columns], pa.schema(fields))
 
 
 def _streaming(stream: IO[bytes]) -> pq.ParquetFile:

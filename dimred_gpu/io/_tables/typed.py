@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -34,6 +34,18 @@ def sliced(table: pa.RecordBatch | pa.Table, n_bytes: int) -> Iterator[pa.Record
     """Views of about this size, as they are stored or as float64."""
     step = max(1, n_bytes // max(table.nbytes // max(len(table), 1), 8 * table.num_columns, 1))
     return (table.slice(start, step) for start in range(0, len(table), step))
+
+
+def joined(batches: Iterable[pa.RecordBatch], share: Callable[[pa.RecordBatch], float]) -> Iterator[pa.Table]:
+    """Small batches in runs that make at least half of a full one, of which each is this share."""
+    held, total = [], 0.0
+    for batch in batches:
+        held.append(batch)
+        if (total := total + share(batch)) >= 0.5:
+            yield pa.Table.from_batches(held)
+            held, total = [], 0.0
+    if held:
+        yield pa.Table.from_batches(held)
 
 
 def _named(table: pa.Table) -> pa.Table:
