@@ -7,6 +7,8 @@ trap 'rm -rf "$scratch"' EXIT
 python3 -m venv "$scratch/venv"
 source "$scratch/venv/bin/activate"
 python -m pip install --quiet uv
-uv pip install --quiet --resolution lowest-direct --only-binary :all: --requirements pyproject.toml --extra test
+echo "pyparsing<3.3" >"$scratch/constraints.txt"  # later ones warn about what the oldest matplotlib calls
+uv pip install --quiet --resolution lowest-direct --only-binary :all: --constraints "$scratch/constraints.txt" \
+    --requirements pyproject.toml --extra test
 python -m pip install --quiet --no-deps .
 python -m pytest -q "$@"
