@@ -59,7 +59,7 @@ def _svmlight(path: Path, size: int, seed: int) -> None:
 
 
 def _texts(path: Path, size: int, seed: int) -> None:
-    data.write_texts(path, size, seed)
+    data.write_texts(path, size, seed, words=100_000)
     if size == _FEW_ROWS:
         path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:100]))
 

@@ -1,5 +1,6 @@
 """Clusters, checkpoints, and commands that are killed."""
 
+import gc
 import json
 import os
 import random
@@ -8,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+import tracemalloc
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -145,6 +147,23 @@ def test_a_full_disk_leaves_the_checkpoint_and_earlier_output(jobs, parsed):
     parsed.clear()
     assert facts(*jobs["select"], *CHECKPOINT) == expected
     assert len(parsed) <= n_batches - 4
+
+
+def test_rows_that_go_to_disk_leave_memory():
+    X = np.random.default_rng(0).normal(size=(100_000, 30))
+    np.save("X.npy", X)
+    np.savetxt("y.txt", X[:, 0])
+    command = ("pca", "X.npy", "--target", "y.txt")
+    gc.disable()
+    tracemalloc.start()
+    try:
+        facts(*command, "--memory", "20MB")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert peak < 20e6 < X.nbytes
+    assert "rows into folds needs about 10 MB" in refusal(2, *command, "--shuffle", "--memory", "8MB")
 
 
 def test_changes_are_noticed(monkeypatch, parsed):

@@ -67,6 +67,7 @@ def write(file: IO[bytes], fields: Mapping[str, Any], records: Mapping[str, type
 
     arrays["outline"] = _as_json(outline(fields))
     np.savez(file, **arrays)
+    arrays.clear()  # `outline` refers to itself, and so would hold them until the garbage collector came by
 
 
 def _as_json(value: object) -> np.ndarray:
@@ -115,7 +116,9 @@ class Reader:
             case {"$array": name}:
                 return self.array(name)
             case {"$objects": name}:
-                return np.array(json.loads(self.array(name).tobytes()), dtype=object)
+                items = json.loads(self.array(name).tobytes())
+                shared: dict[str, str] = {}  # a label or group that repeats takes its memory once
+                return np.array([shared.setdefault(i, i) if isinstance(i, str) else i for i in items], dtype=object)
             case {"$record": [kind, fields]}:
                 return self._records[kind](**self._value(fields))
             case {"$tuple": items}:

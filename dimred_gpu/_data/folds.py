@@ -20,6 +20,7 @@ from .source import Job, Source
 from .targets import count_groups
 
 _FOLD_BYTES = 2**31  # the most that the folds' summaries take up together
+_DEALING_BYTES = 100  # for each row: its label and group, and the indices that scikit-learn's splitters make
 _SHUFFLE_SEED = 0
 
 
@@ -73,6 +74,9 @@ def splits_of(cv: Any, source: Source, groups: Any, stratify: bool = False) -> l
             "The given splits take no notice of ", Option("groups" if groups is not None else "shuffle"), ". Give ",
             Option("cv"), " a number of folds.",
         )  # fmt: skip
+    if not source.in_memory:
+        purpose, remedy = f"Dealing {source.rows:,} rows into folds", "Allow that much, or use fewer rows."
+        source.settings.require_memory(_DEALING_BYTES * source.rows, backend.HOST, purpose, remedy)
     pairs = cv.split(np.empty((source.rows, 0)), source.labels(), groups) if hasattr(cv, "split") else cv
     splits = [_split(train, test, source.rows) for train, test in pairs]
     if not splits:
