@@ -185,7 +185,7 @@ def _gram(
     X: np.ndarray, shift: np.ndarray | None, weights: np.ndarray | None, dtype: Any, most_rows: int
 ) -> tuple[np.ndarray, np.ndarray]:
     n, width = X.shape
-    if dtype == np.float64 and weights is None and n <= most_rows and _threads_worth(X, width) < 1:  # one small tile
+    if dtype == np.float64 and weights is None and n <= most_rows and _threads_worth(X, width) < 5:  # one small tile
         with np.errstate(all="ignore"):
             Z = portable.shifted(X, shift, dtype)
             Z = Z if Z.flags.forc else Z.copy()  # or NumPy would not use syrk, whose result is symmetric
@@ -207,7 +207,7 @@ def _gram(
                 total += products[0] if len(runs) == 1 else products.sum(axis=0, dtype=float)
         return sums, total
 
-    return add_up(share_out(work, n, min(_threads_worth(X, width), n / width)))
+    return add_up(share_out(work, n, min(_threads_worth(X, width) / 4, n / width)))
 
 
 def _gram_by_panels(
