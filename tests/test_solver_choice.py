@@ -39,6 +39,15 @@ def test_words_take_lanczos(tuning, rows, width):
     assert first(tuning, rows, width, 100, stored=120 * rows) == "lanczos"
 
 
+@pytest.mark.parametrize(("rows", "width", "stored"), [(500, 2_000, 13_000), (5_000, 500, 90_000)])
+def test_a_few_components_of_a_small_sparse_matrix_take_lanczos(rows, width, stored):
+    assert first(CPU, rows, width, 5, single=False, stored=stored) == "lanczos"
+
+
+def test_lanczos_is_not_risked_for_a_share_where_it_would_gain_little():
+    assert ranked(Problem(8_000, 600, 4_800_000, False, False, 16, CPU, is_share=True), 2e10)[0] == "covariance_eigh"
+
+
 def test_a_consumer_card_is_charged_for_float64():
     def slowdown(card):
         double, single = (covariance(Problem(10**6, 1024, 1024 * 10**6, False, s, 8, card)) for s in (False, True))

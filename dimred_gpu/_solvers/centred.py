@@ -92,20 +92,24 @@ class Centred:
         if whole is None:
             return self._gram_times_in_two_passes
         Z, (roots, shares) = whole[0], self.row_factors(whole[1])
+        # Broadcasting over so few columns is slow, so the means go by matrix products, and equal roots as one number.
+        ones, shares = xp.ones_like(shares)[:, None], shares[:, None]
+        roots = self.divisor**-0.5 if whole[1] is None else roots[:, None]
         squares = None if self.factors is None else self.factors**2
         # With the transpose, both products share a pass and only short vectors are made.
         transposes = not self.source.sparse or backend.tuning_of(self.source.place).transposes_sparse
         Z = backend.by_row(Z.T) if transposes else backend.by_row(Z)
 
         def product(U: Array) -> Array:
-            M = U * roots[:, None]
-            M = self._cast(M - shares[:, None] * xp.sum(M, axis=0))
+            M = xp.astype(U, xp.float64, copy=False) * roots
+            M = self._cast(M - shares @ (ones.T @ M))
             if transposes:
                 rows = backend.gram_times(Z, None, M, xp.zeros_like(M[0, :]), squares)[1]
             else:
                 long = backend.transposed_times(Z, None, M)
                 rows = backend.times(Z, None, self._cast(long if squares is None else long * squares[:, None]))
-            return self._cast((rows - shares @ xp.astype(rows, xp.float64, copy=False)) * roots[:, None])
+            rows = xp.astype(rows, xp.float64, copy=False)
+            return self._cast((rows - ones @ (shares.T @ rows)) * roots)
 
         return product
 

@@ -12,6 +12,7 @@ from .krylov import capacity, eigh_seconds
 from .request import Request
 
 _USUAL_INT16_ROUNDING = 2e-4  # above this, it resolves few spectra
+_FEW_PAIRS = 2**25  # of stored values; so few are multiplied without a compiled kernel
 
 
 class Problem(NamedTuple):
@@ -52,7 +53,7 @@ def block_width(problem: Problem, k: int) -> int:
 
 def _expected_steps(k: int, width: int, sparse: bool, single: bool) -> float:
     """Lanczos steps on typical data; words have flatter spectra than measurements."""
-    return (9 + 3.6 * k / width if sparse else 5.5 + 2.6 * k / width) * (1 if single else 1.45)
+    return (7 + 3.6 * k / width if sparse else 5.5 + 2.6 * k / width) * (1 if single else 1.45)
 
 
 def lanczos_steps(problem: Problem, k: int) -> tuple[float, float]:
@@ -84,7 +85,11 @@ def _products(count: int, size: int, problem: Problem, single: bool) -> float:
     """Seconds for the Gram matrix of `count` vectors of this size."""
     tuning = problem.tuning
     dense = problem.multiply_seconds(count * size**2 / 2, single) + count * size / tuning.values_read / 2 / (1 + single)
-    return min(dense, 8 * problem.stored**2 / count / tuning.sparse_products) if problem.sparse else dense
+    if not problem.sparse:
+        return dense
+    pairs = problem.stored**2 / count * (1 if count == problem.rows else 6)  # a few words are in most of the rows
+    each = 8 if pairs > _FEW_PAIRS else 96
+    return min(dense + 2 * count * size / tuning.values_read, pairs * each / tuning.sparse_products)
 
 
 def covariance(problem: Problem) -> Cost:

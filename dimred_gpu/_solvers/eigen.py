@@ -92,7 +92,7 @@ def _tridiagonal_eigenpairs(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Inverse iteration finds a few vectors soonest, but is only sure of those whose values stand apart."""
     size, unit = len(diagonal), float(diagonal.max())
-    if 6 * expected <= size and expected <= _MOST_ITERATED and unit > 0:
+    if 6 * expected <= size + 24 and expected <= _MOST_ITERATED and unit > 0:
         scaled = diagonal.astype(float) / unit, below.astype(float) / unit
         ascending, failed = scipy.linalg.lapack.dsterf(*scaled)
         values = ascending[::-1] * unit

@@ -101,8 +101,10 @@ def _suitable(problem: Problem) -> dict[str, Cost]:
 def ranked(problem: Problem, memory: float) -> list[str]:
     """The solvers that suit the problem and fit in memory, quickest first."""
     # Covariance is exact, takes one pass and lets the model take more batches, so it wins a near thing.
+    # For a share, Lanczos may have to start again with more components.
+    factors = {"covariance_eigh": 0.8, "lanczos": 2.5 if problem.is_share else 1}
     seconds = {
-        name: 0.8 * cost.seconds if name == "covariance_eigh" else cost.seconds + 2e-4 * (name != "full")
+        name: factors.get(name, 1) * cost.seconds + 2e-4 * (not SOLVERS[name].summarises)
         for name, cost in _suitable(problem).items()
         if cost.memory <= memory
     }
