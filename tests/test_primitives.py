@@ -222,7 +222,7 @@ def test_tables_by_class(form, case):
         present ^= limits < 0
     threshold = form.array(limits) if case.extras else None
     counts, kinds = primitives.count_by_class(case.X, form.array(codes), 5, case.weights, threshold)
-    assert host(counts).dtype == (np.float64 if case.extras else np.int64)
+    assert host(counts).dtype in ([np.float64] if case.extras else [np.int32, np.int64])
     assert_array_equal(host(counts), members @ present)
     if case.extras:
         assert not kinds.any()
@@ -233,6 +233,19 @@ def test_tables_by_class(form, case):
         assert bool(found & counting.FRACTIONAL) == any(column % 1)
         assert bool(found & counting.SMALL) == any(1 < abs(value) < 16 for value in column)
         assert bool(found & counting.LARGE) == any(abs(column) >= 16)
+
+
+@every_case
+def test_bins_by_class(form, case):
+    n, width = case.values.shape
+    codes, edges = case.rng.choice([0, 1, 3], n), np.sort(case.rng.integers(-8, 9, (width, 31)) / 2)
+    bins = (case.values[:, :, None] > edges).sum(axis=2)
+    counted = case.w[:, None] * ((case.values != 0) | (not isinstance(case.X, Sparse)))
+    expected = np.zeros((5, width, 32))
+    np.add.at(expected, (codes[:, None], np.arange(width), bins), counted)
+    assert_array_equal(
+        host(primitives.count_by_bin(case.X, form.array(codes), 5, case.weights, form.array(edges))), expected
+    )
 
 
 @every_case

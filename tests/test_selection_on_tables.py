@@ -94,9 +94,18 @@ def test_words_score_by_presence_beside_measurements(backend):
 def test_weights_of_words_score_by_presence_and_pixels_do_not():
     words, y = documents(400, 2000)
     equal(dg.information_gain(normalize(words), y), dg.information_gain(words, y))
+    assert dg.information_gain(scipy.sparse.hstack([normalize(words), (y[:, None] + 1) / 9]), y)[-1] > 0.9
     X, y = load_digits(return_X_y=True)
     common = (X > 0).mean(axis=0) > 0.5
     close(dg.information_gain(X, y)[common], stumps(X[:, common], y))
+
+
+def test_a_small_vocabulary_scores_by_presence_and_genes_do_not():
+    random, y = np.random.default_rng(0), np.arange(200) % 2
+    words = random.geometric(0.1, (200, 150)) * (random.random((200, 150)) < np.linspace(0.05, 0.7, 150))
+    close(dg.information_gain(words, y), stumps(words > 0, y))
+    genes = np.column_stack([words, random.poisson(90, (200, 30)), 5 + 500 * y])
+    close(dg.information_gain(genes, y)[-1], 1)
 
 
 def test_splits_follow_class_weights_and_several_labels():

@@ -9,7 +9,8 @@ import pytest
 import scipy.sparse
 from backends import host
 from oracles import close, documents, equal
-from sklearn.feature_selection import SelectKBest, chi2, f_classif
+from sklearn.feature_selection import SelectKBest, chi2, f_classif, f_regression
+from sklearn.metrics import mutual_info_score
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
@@ -248,3 +249,22 @@ def test_a_huge_index_is_refused_before_memory_is_taken(tmp_path):
     (tmp_path / "rows.svm").write_text(f"1 1:1 2:3\n0 {2**22}:1\n1 2:1\n")
     with pytest.raises(ParameterError, match="Renumber the columns"):
         FeatureSelector(max_memory="200MB").fit(dg.io.read(tmp_path / "rows.svm"))
+
+
+@pytest.mark.parametrize("classes", [2, 300])
+@pytest.mark.parametrize("form", ["csr", "csc", "C", "F"])
+def test_compiled_passes_in_threads(monkeypatch, classes, form):
+    monkeypatch.setattr("dimred_gpu._backend.cpu.compiled._WORTH_LOADING", 0)
+    for name, value in {"VALUES_PER_THREAD": 1, "_WORTH_SUMMING": 0, "_CACHE_BYTES": 5000 * (form == "C")}.items():
+        monkeypatch.setattr(f"dimred_gpu._backend.cpu.counting.{name}", value)
+    X, y = documents(9000, 301, classes=classes)
+    given, members = X.asformat(form) if form in ("csr", "csc") else X.toarray(form), np.eye(classes)[y].T
+    model, counts = FeatureSelector().fit(given, y), members @ (X > 0)
+    equal(model.counts_, counts)
+    tables = [np.array([column, members.sum(axis=1) - column], int) for column in counts.T[:20]]
+    close(model.scores_[:20], [mutual_info_score(None, None, contingency=table) / np.log(2) for table in tables])
+    for _ in range(20):
+        model.merge(model)
+    equal(model.counts_, counts * 2**20)
+    close(dg.f_classif(given, y)[0], np.nan_to_num(f_classif(X, y)[0]), rtol=1e-7)
+    close(dg.f_regression(given, y)[0], f_regression(X, y * 1.0)[0], rtol=1e-7)

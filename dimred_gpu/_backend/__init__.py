@@ -160,7 +160,7 @@ def _counting(X: Matrix) -> CountingForms | None:
 def count_by_class(X: Matrix, codes: Array, n_classes: int, weights: Array | None, threshold: Array | None) -> Counted:
     """For each class and column, the rows whose value is not zero, or is above the float64 threshold.
 
-    Codes are int64 in range(n_classes). Counts are int64, or float64 sums of weights. Sparse X may be
+    Codes are int64 in range(n_classes). Counts are int32 or int64, or float64 sums of weights. Sparse X may be
     stored by column; its repeated entries are added first, and in a column whose threshold is negative
     it counts the stored values that are *not* above it. The kinds of value are those of the rows whose
     weight is not zero, and are only looked at if there is no threshold. Raises `NotFinite`.

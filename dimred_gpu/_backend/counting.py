@@ -79,7 +79,7 @@ def count_by_bin(
     if isinstance(X, Sparse):
         values, rows, columns = (part[X.data != 0] for part in (X.data, X.row_of_each_value(), X.indices))
     else:
-        values, rows, columns = X, *np.indices(X.shape, sparse=True)
+        values, rows, columns = X, np.arange(len(X))[:, None], np.arange(X.shape[1])
     ends = np.pad(edges, [(0, 0), (0, 1)]).ravel()
     cells = np.broadcast_to(columns.astype(np.int64) * (EDGES + 1), values.shape).copy()
     for step in (16, 8, 4, 2, 1):

@@ -73,7 +73,7 @@ def _with_options(criterion: Criterion, **options: float) -> Criterion:
 
 def criterion_for(given: object, selector: object) -> Criterion:
     """For a name, a score function of ours, or the user's own function of a table."""
-    keywords = {}
+    keywords: dict[str, float] = {}
     if callable(given):
         function, keywords = (given.func, given.keywords) if isinstance(given, partial) else (given, {})
         name, module = getattr(function, "__name__", ""), getattr(function, "__module__", None) or ""

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectKBest, SelectorMixin
 from sklearn.utils import Tags
 
-from .._backend import Array, Matrix, move, namespace, to_host, with_dtype_of, working_on
+from .._backend import Array, Matrix, move, namespace, place_of, to_host, with_dtype_of, working_on
 from .._cuts import one_standard_error_cut
 from .._data.folds import check_folds
 from .._data.frames import columns_of, is_frame, labels_of
@@ -103,11 +103,11 @@ class FeatureSelector(SelectorMixin, Model):
     k_ = Result("k")
     classes_ = Result("classes", "c", optional=True)
     class_sizes_ = Result("class_sizes", "c", optional=True)
-    counts_ = Result()
     class_scores_ = Result("class_scores", "c s", optional=True)
     n_samples_ = Result("n_samples")
     cv_k_ = Result("cv_k", "r", optional=True)
     cv_scores_ = Result("cv_scores", "f r", optional=True)
+    _counts = Result()
     _thresholds = Result("thresholds", "s", optional=True)
 
     def __init__(
@@ -136,6 +136,16 @@ class FeatureSelector(SelectorMixin, Model):
         self.device = device
         self.verbose = verbose
         self.max_memory = max_memory
+
+    @property
+    def counts_(self) -> Array:
+        if self.__sklearn_is_fitted__() and self._seen.closed:
+            raise Unavailable("This selector has no counts: ", self._seen.closed)
+        if (counts := getattr(self, "_counts", None)) is None:
+            raise self._missing("counts_")
+        with working_on(place_of(counts)):  # a copy, and in 64 bits, where the summary may have 32
+            xp = namespace(counts)
+            return move(xp.astype(counts, xp.float64 if counts.dtype == xp.float64 else xp.int64), self._seen.place)
 
     @property
     def thresholds_(self) -> Array:
@@ -370,12 +380,7 @@ class FeatureSelector(SelectorMixin, Model):
         counts = seen.summary
         if not isinstance(counts, PresenceCounts) or isinstance(counts.y, Target):
             return results
-        return results | {"counts_": _read_only(without_empty_classes(counts.at_splits()).table)}
-
-    def _missing(self, name: str) -> AttributeError:
-        if name == "counts_" and self.__sklearn_is_fitted__() and self._seen.closed:
-            return Unavailable("This selector has no counts: ", self._seen.closed)
-        return super()._missing(name)
+        return results | {"_counts": without_empty_classes(counts.at_splits()).table}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -385,15 +390,6 @@ class FeatureSelector(SelectorMixin, Model):
 
 def _statistics(seen: Seen) -> Statistics:
     return cast(Statistics, seen.summary)
-
-
-def _read_only(array: Array) -> Array:
-    """Part of a summary, in a form through which a user cannot change it."""
-    if not isinstance(array, np.ndarray):
-        return namespace(array).asarray(array, copy=True)
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 def _counts_words_apart(vectorizer: Any) -> bool:

@@ -50,7 +50,7 @@ def information_gain(counts: Array, sizes: Array) -> Array:
     """H(presence) - H(presence given the class), which needs one look at each count."""
     xp = namespace(counts)
     total = xp.sum(sizes, axis=0, keepdims=True)
-    before = sum_entropies(xp.sum(counts, axis=0, keepdims=True), total)
+    before = sum_entropies(xp.sum(counts, axis=0, dtype=counts.dtype, keepdims=True), total)
     return _difference(before, sum_entropies(counts, sizes)) / (total[0, :] * log(2))
 
 
@@ -109,7 +109,7 @@ def _f_statistic(explained: Array, scatter: Array, weight: Array, groups: int) -
     """A constant feature scores zero, and one that leaves nothing unexplained a very large number."""
     xp = namespace(scatter)
     odds = _ratio(explained, xp.maximum(scatter - explained, _ROUNDING * scatter))
-    return xp.where(scatter > 0, odds, 0.0) * (xp.clip(weight - groups, min=0.0) / (groups - 1))
+    return xp.where(scatter > 0, odds, 0.0) * (xp.maximum(weight - groups, 0.0) / (groups - 1))
 
 
 def f_classif(table: Array, sizes: Array) -> Array:

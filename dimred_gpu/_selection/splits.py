@@ -20,7 +20,7 @@ _SAMPLE = 4096  # rows from which the quantiles are taken
 _SHARES = (np.arange(_SAMPLE) + np.arange(1, _SAMPLE + 1) * 0.618034 % 1) / _SAMPLE
 _CELLS = 2**22  # of the sample, and of the table of candidates, for the columns that are tried together
 _CELL_BYTES = 128
-_RARE_WEIGHT = 0.05  # the share of the rows that the usual column of a tf-idf matrix stays under
+_VOCABULARY = 100  # columns; in fewer, large counts are more likely to be amounts than words
 
 
 def measurements(counts: PresenceCounts) -> np.ndarray:
@@ -31,13 +31,19 @@ def measurements(counts: PresenceCounts) -> np.ndarray:
     """
     columns = np.flatnonzero(counts.kinds)
     kinds, share = counts.kinds[columns], counts.frequency[columns] / counts.y.weight
-    is_word = (kinds == SMALL) & (share <= 0.5)
-    is_weight = kinds & (SMALL | LARGE) == 0
-    if 2 * np.count_nonzero(is_word | (is_weight & (share <= _RARE_WEIGHT))) > len(columns):
-        is_whole = kinds & (NEGATIVE | FRACTIONAL) == 0
-        is_word = is_whole & ((kinds & SMALL > 0) | (share <= 0.5))
-        if 2 * np.count_nonzero(is_weight) > len(columns):
-            is_word |= is_weight
+    is_whole, is_weight, is_rare = kinds & (NEGATIVE | FRACTIONAL) == 0, kinds & (SMALL | LARGE) == 0, share <= 0.5
+    is_word, is_always_large = is_rare & (kinds == SMALL), ~is_rare & (kinds == LARGE)
+
+    def is_usual(mask: np.ndarray) -> bool:
+        return 2 * np.count_nonzero(mask) > len(columns)
+
+    if is_usual(is_weight & (share <= 0.05)):
+        is_word |= is_weight & (share <= 0.98)
+    # The counts of genes are mostly rare too, but many of them are large in every row.
+    elif np.count_nonzero(is_always_large) < max(20, len(columns) / 50) and is_usual(
+        is_whole & is_rare if len(columns) >= _VOCABULARY else is_word
+    ):
+        is_word = is_whole & ~is_always_large
     return columns[~is_word]
 
 

@@ -92,7 +92,7 @@ class Table:
     def _score(self, criterion: Criterion, lines: Array, sizes: np.ndarray) -> Array:
         xp, column = self.xp, beside(sizes[:, None], lines)
         if self._is_counts and lines.dtype == xp.float64:  # rounding must not leave a sliver of absence
-            lines = xp.where(lines >= column * (1 - WEIGHT_ROUNDING), column, xp.clip(lines, min=0.0))
+            lines = xp.where(lines >= column * (1 - WEIGHT_ROUNDING), column, xp.maximum(lines, 0.0))
         if criterion.takes_all:
             return criterion.score(lines, column)
         return map_columns(lambda some: criterion.score(xp.astype(some, xp.float64), column), lines)

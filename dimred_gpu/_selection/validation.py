@@ -112,6 +112,7 @@ def _linear_model(
     columns, positions = np.sort(best), np.argsort(np.argsort(best))
     moments, sums = to_host(train.reduce(_moments_of, columns, scoring.criterion.numeric))
     sums = without_empty_classes(sums)
+    assert isinstance(sums, ValueSums)
     y, scatter, mean = sums.y, moments.scatter, moments.centre.mean
     ridge = np.where(moments.squares > 0, moments.squares / y.weight, 1)
     if isinstance(y, Target):

@@ -31,7 +31,8 @@ class Classes(NamedTuple):
     def lines(self) -> int:
         return len(self.labels)
 
-    def merge(self, other: Classes) -> Classes:
+    def merge(self, other: Outcome) -> Classes:
+        assert isinstance(other, Classes)
         if (self.multilabel or other.multilabel) and (self.multilabel, self.lines) != (other.multilabel, other.lines):
             raise DataError("Every batch of multi-label y must be an indicator matrix with the same columns.")
         labels, ours, theirs = union(self.labels, other.labels)
@@ -73,7 +74,8 @@ class Target(NamedTuple):
     def variance(self) -> float:
         return self.squares / self.weight - (self.sum / self.weight) ** 2
 
-    def merge(self, other: Target) -> Target:
+    def merge(self, other: Outcome) -> Target:
+        assert isinstance(other, Target)
         larger, smaller = (self, other) if self.weight >= other.weight else (other, self)
         gap = smaller.shift - larger.shift
         return Target(
@@ -94,20 +96,25 @@ class Target(NamedTuple):
 Outcome: TypeAlias = Classes | Target
 
 
+def _weighted(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    return values if weights is None else values * weights
+
+
 def outcome_of(block: Block, numeric: bool) -> tuple[Outcome, Array]:
     """And on the host, for each row: its class's line, its labels, or its target less the shift."""
     y: Array = block.y
     weights, count = to_host(block.weights), block.X.shape[0]
     rows, weight = (count, count) if weights is None else (int(np.count_nonzero(weights)), float(weights.sum()))
     if numeric:
-        weights = np.ones(count) if weights is None else weights
-        first = y[weights.argmax()]  # so that a constant's mean is that constant exactly
-        shift = float(first + weights @ (y - first) / (weight or 1))
+        # Not BLAS's products, whose threads would go on spinning while ours work.
+        first = y[0 if weights is None else weights.argmax()]  # so that a constant's mean is that constant exactly
+        shift = float(first + _weighted(y - first, weights).sum() / (weight or 1))
         deviations = y - shift
-        squares = float(weights * deviations @ deviations)
-        if not np.isfinite(squares) or (squares < 1e-290 and (weights * deviations).any()):
+        weighted = _weighted(deviations, weights)
+        squares = float(np.einsum("i,i", weighted, deviations))
+        if not np.isfinite(squares) or (squares < 1e-290 and weighted.any()):
             raise DataError("The values of y are so large, or so small, that their squares are lost. Rescale y.")
-        return Target(shift, float(weights @ deviations), squares, rows, weight), deviations
+        return Target(shift, float(weighted.sum()), squares, rows, weight), deviations
     if y.ndim == 2:
         members, codes = y.nonzero()
         sizes = np.bincount(codes, None if weights is None else weights[members], minlength=y.shape[1])
@@ -121,7 +128,8 @@ def check_table(y: Outcome, width: int, max_memory: int | None, place: Place) ->
     purpose = f"A table of {y.lines:,} classes by {width:,} features" if y.lines > 2 else f"Ranking {width:,} features"
     numeric = Option("criterion", "variance_reduction")
     doubt = ("Check that the labels are classes, not identifiers; for a numeric target, use ", numeric, ". ")
-    remedy = (doubt if y.lines > 2 else (), "Renumber the columns if most are never used, or use fewer of them")
+    fewer = ("Renumber the columns if most are never used, or use fewer (for text, with ", Option("n_features"), ")")
+    remedy = (doubt if y.lines > 2 else (), fewer)
     if y.lines * width > _MOST_CELLS:
         raise DataError(f"{purpose} is past the limit of {_MOST_CELLS:,} cells. ", remedy, ".")
     needed, more = width * (_CELL_BYTES * y.lines + _COLUMN_BYTES), (", or raise ", Option("max_memory"))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _backend as backend
-from .._backend import HOST, Array, Matrix, Sparse, beside, namespace, place_of, to_host
+from .._backend import HOST, Array, DType, Matrix, Sparse, beside, namespace, place_of, to_host
 from .._errors import Option, ParameterError
 from .block import Block, reads_in_place
 from .outcomes import Outcome, Target, check_table, outcome_of, reindexed
@@ -57,9 +57,8 @@ class PresenceCounts(NamedTuple):
         other = to_host(other._replace(table=None))._replace(table=beside(other.table, self.table))
         y, thresholds = self._merged_terms(other)
         ours, theirs = (side.y.converted(side.table, y) for side in (self, other))  # type: ignore[arg-type]
-        if ours.dtype != theirs.dtype:  # counts stay whole until weights join them
-            xp = namespace(ours)
-            ours, theirs = xp.astype(ours, xp.float64), xp.astype(theirs, xp.float64)
+        xp, dtype = namespace(ours), _common_dtype(y, ours, theirs)
+        ours, theirs = xp.astype(ours, dtype, copy=False), xp.astype(theirs, dtype, copy=False)
         return PresenceCounts(y, ours + theirs, self.frequency + other.frequency, self.kinds | other.kinds, thresholds)
 
     def merge_at(self, other: PresenceCounts, positions: np.ndarray, width: int) -> PresenceCounts:
@@ -67,7 +66,7 @@ class PresenceCounts(NamedTuple):
         y = self._merged_terms(other)[0]
         check_table(y, width, None, HOST)
         ours, theirs = (side.y.converted(side.table, y) for side in (self, other))  # type: ignore[arg-type]
-        table = np.zeros((y.lines, width), np.result_type(ours, theirs))
+        table = np.zeros((y.lines, width), _common_dtype(y, ours, theirs))
         table[:, : ours.shape[1]] = ours
         for line, values in zip(table, theirs, strict=True):
             line[positions] += values
@@ -97,6 +96,14 @@ class PresenceCounts(NamedTuple):
         table, frequency, kinds = (reindexed(part, positions, width) for part in self[1:4])
         thresholds = None if self.thresholds is None else reindexed(self.thresholds, positions, width, np.nan)
         return self._replace(table=table, frequency=frequency, kinds=kinds, thresholds=thresholds, splits=None)
+
+
+def _common_dtype(y: Outcome, ours: Array, theirs: Array) -> DType:
+    """Counts stay whole until weights join them, and short while even a column's sum cannot overflow."""
+    xp = namespace(ours)
+    if xp.float64 in (ours.dtype, theirs.dtype):
+        return xp.float64
+    return xp.int64 if y.rows >= 2**31 else xp.result_type(ours.dtype, theirs.dtype)
 
 
 @reads_in_place
@@ -137,7 +144,7 @@ def _count_classes(
     X: Matrix, y: Outcome, codes: Array, weights: Array | None, threshold: Array | None
 ) -> tuple[Array, Array, np.ndarray]:
     table, kinds = _count(X, codes, y.sizes, weights, threshold)
-    return table, namespace(table).sum(table, axis=0), kinds
+    return table, namespace(table).sum(table, axis=0, dtype=table.dtype), kinds
 
 
 def _sum_targets(

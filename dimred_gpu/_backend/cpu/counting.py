@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,48 +14,47 @@ from ..portable import NotFinite, all_finite, is_by_columns
 from ..protocol import EDGES, Counted, Summed
 from ..sparse import Sparse
 from ..standard import DType
-from ..threads import add_up, share_out
+from ..threads import add_up, run_tasks, share_out
 from .compiled import VALUES_PER_THREAD, can_compile, worth_loading
 from .sparse import by_row, canonical, share_by_values
 
-_CACHE_BYTES = 2**20
+_CACHE_BYTES = 2**18
 _TILE_CELLS = 2**15
 _WORTH_SUMMING = 2**21  # values; the kernels round differently, so the choice must not depend on earlier calls
 
 
-class _Share(NamedTuple):
-    """One thread's part of the work."""
-
-    first_class: int
+class _Filled(NamedTuple):
     table: np.ndarray
-    """For the classes from that one on."""
-    by_column: np.ndarray
-    """What the kernel returned."""
+    extras: list[tuple[int, np.ndarray]]
+    """Lines that threads filled apart, with the class of the first. They are still to be added to the table."""
+    by_column: list[np.ndarray]
+    """What the calls of the kernel returned."""
 
 
-def _share_rows(
-    kernel: Callable[..., np.ndarray], codes: np.ndarray, shape: tuple[int, int], dtype: DType, values: int
-) -> list[_Share]:
-    """Run kernel(rows, their codes, table) in threads, each with a table of its own.
+def _share_rows(kernel: Callable[..., np.ndarray], codes: np.ndarray, table: np.ndarray, values: int) -> _Filled:
+    """Run kernel(rows, their lines, table) in threads, of which no two write to the same line.
 
-    If the table is too large for the cache, rows are taken in class order. A thread then works in one line of it at
-    a time, and needs only the lines of its own classes.
+    If the table is too large for the cache, rows are taken in class order. A thread then works in one line at a time,
+    and shares only its first class with another. Otherwise it has a table of its own.
     """
-    fits = shape[0] * shape[1] * np.dtype(dtype).itemsize <= _CACHE_BYTES or shape[0] == 1
+    fits = table.nbytes <= _CACHE_BYTES or len(table) == 1
     # NumPy's stable sort is a radix sort up to 16 bits.
-    order = None if fits else np.argsort(codes.astype(np.uint16) if shape[0] <= 2**16 else codes, kind="stable")
+    rows = np.arange(len(codes)) if fits else np.argsort(codes.astype(np.min_scalar_type(len(table))), kind="stable")
+    lines = codes if fits else codes[rows]
 
-    def work(start: int, stop: int) -> _Share:
-        if order is None:
-            rows, first, lines, height = np.arange(start, stop), 0, codes[start:stop], shape[0]
-        else:
-            rows, first = order[start:stop], codes[order[start]]
-            lines = codes[rows] - first
-            height = lines[-1] + 1
-        table = np.zeros((height, shape[1]), dtype)
-        return _Share(first, table, kernel(rows, lines, table))
+    def work(start: int, stop: int) -> _Filled:
+        filled, middle = _Filled(table, [], []), start
+        if start:
+            first, own = (0, np.zeros_like(table)) if fits else (lines[start], np.zeros_like(table[:1]))
+            middle = stop if fits else min(stop, int(lines.searchsorted(first, side="right")))
+            filled.extras.append((first, own))
+            filled.by_column.append(kernel(rows[start:middle], lines[start:middle] - first, own))
+        if middle < stop:
+            filled.by_column.append(kernel(rows[middle:stop], lines[middle:stop], table))
+        return filled
 
-    return share_out(work, len(codes), values / max(VALUES_PER_THREAD, shape[1]))
+    _, extras, results = zip(*share_out(work, len(codes), values / max(VALUES_PER_THREAD, table.shape[1])), strict=True)
+    return _Filled(table, list(chain(*extras)), list(chain(*results)))
 
 
 def _share(
@@ -64,9 +64,9 @@ def _share(
     codes: np.ndarray,
     n_classes: int,
     dtype: DType,
-) -> list[_Share]:
+) -> _Filled:
     """Run the kernel for X's layout: dense by row, dense by column, sparse by row or sparse by column."""
-    shape = (n_classes, X.shape[1])
+    table = np.zeros((n_classes, X.shape[1]), dtype)
     if isinstance(X, Sparse):
         arrays, by_column, values = (_for_numba(X.data), X.indices, X.indptr), X.by_column, X.stored
     else:
@@ -74,11 +74,12 @@ def _share(
         arrays = (_for_numba(X.T if by_column else X),)  # type: ignore[assignment]
     kernel = partial(kernels[2 * isinstance(X, Sparse) + by_column], *arrays, *arguments)
     if not by_column:
-        return _share_rows(kernel, codes, shape, dtype, values)
-    table = np.zeros(shape, dtype)
+        return _share_rows(kernel, codes, table, values)
     work = partial(kernel, codes, table)
-    parts = share_by_values(X, work) if isinstance(X, Sparse) else share_out(work, shape[1], values / VALUES_PER_THREAD)
-    return [_Share(0, table, np.concatenate(parts, axis=-1))]
+    parts = (
+        share_by_values(X, work) if isinstance(X, Sparse) else share_out(work, X.shape[1], values / VALUES_PER_THREAD)
+    )
+    return _Filled(table, [], [np.concatenate(parts, axis=-1)])
 
 
 def _for_numba(values: np.ndarray) -> np.ndarray:
@@ -87,13 +88,10 @@ def _for_numba(values: np.ndarray) -> np.ndarray:
     return values.view(np.uint8) if values.dtype == bool else values
 
 
-def _joined(shares: list[_Share], n_classes: int) -> np.ndarray:
-    if all(len(share.table) == n_classes for share in shares):
-        return add_up([share.table for share in shares])
-    table = np.zeros((n_classes, shares[0].table.shape[1]))
-    for first, part, _ in shares:
-        table[first : first + len(part)] += part
-    return table
+def _joined(filled: _Filled) -> np.ndarray:
+    for first, lines in filled.extras:
+        filled.table[first : first + len(lines)] += lines
+    return filled.table
 
 
 def _count(
@@ -102,18 +100,16 @@ def _count(
     from . import counting_kernels as kernels
 
     cell = np.float64 if weights is not None else np.uint32 if len(codes) < kernels.MOST_IN_32_BITS else np.int64
-    shares = _share(X, kernels.BY_LAYOUT, (weights, threshold), codes, n_classes, cell)
-    marks = np.bitwise_or.reduce([share.by_column for share in shares])
+    filled = _share(X, kernels.BY_LAYOUT, (weights, threshold), codes, n_classes, cell)
+    marks = np.bitwise_or.reduce(filled.by_column)
+
+    def unpack(start: int, stop: int) -> None:
+        for packed in (filled.table, *(lines for _, lines in filled.extras)):
+            kernels.unpack(packed, start, stop, marks)
+
     if weights is None:
-        table = np.zeros((n_classes, X.shape[1]), np.int64)
-
-        def unpack(start: int, stop: int) -> None:
-            for first, packed, _ in shares:
-                kernels.unpack(packed, start, stop, table[first:], marks)
-
-        share_out(unpack, X.shape[1], table.size / VALUES_PER_THREAD)
-    else:
-        table = _joined(shares, n_classes)
+        share_out(unpack, X.shape[1], filled.table.size / VALUES_PER_THREAD)
+    table = _joined(filled).view(np.int32 if cell == np.uint32 else cell)
     faults = np.bitwise_or.reduce(marks)
     if faults & kernels.NOT_FINITE:
         raise NotFinite
@@ -182,30 +178,34 @@ def sum_at_once(
     weights = np.ones(len(codes)) if weights is None else np.ascontiguousarray(weights)
     scaled = weights if factors is None else weights * factors
     origin = np.zeros(X.shape[1]) if shift is None else shift
-    shares = _share(X, kernels.BY_LAYOUT, (origin, weights, scaled), codes, n_classes, np.float64)
-    sums, squares, frequency, repeats = add_up([share.by_column for share in shares])
+    filled = _share(X, kernels.BY_LAYOUT, (origin, weights, scaled), codes, n_classes, np.float64)
+    sums, squares, frequency, repeats = add_up(filled.by_column)
     if repeats.any() and isinstance(X, Sparse):
         return sum_at_once(canonical(X), shift, codes, n_classes, weights, factors)
     if not all_finite(squares):
         raise NotFinite
-    return Summed(_joined(shares, n_classes), sums, squares, frequency)
+    return Summed(_joined(filled), sums, squares, frequency)
 
 
 def sum_entropies(table: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Whole counts take few values, so in a large table their entropies are looked up."""
-    terms: Callable[[np.ndarray], np.ndarray] = partial(counting.entropies, sizes=sizes)
-    if table.dtype == np.int64 and table.size > 2 * sizes.sum() + _TILE_CELLS:
-        lengths = sizes[:, 0].astype(np.int64) + 1
-        starts = np.cumsum(lengths) - lengths
-        known = counting.entropies(np.arange(lengths.sum()) - starts.repeat(lengths), sizes[:, 0].repeat(lengths))
-        terms = lambda tile: known.take(tile + starts[:, None], mode="clip")  # noqa: E731
-    step = max(128, _TILE_CELLS // len(table))
-    totals = np.empty(table.shape[1])
+    totals, step = np.zeros(table.shape[1]), max(128, _TILE_CELLS // len(table))
 
     def work(start: int, stop: int) -> None:
         for first in range(start, stop, step):
             columns = slice(first, min(first + step, stop))
-            terms(table[:, columns]).sum(axis=0, out=totals[columns])
+            counting.entropies(table[:, columns], sizes).sum(axis=0, out=totals[columns])
 
+    if table.dtype.kind == "i" and table.size > sizes.sum() + _TILE_CELLS and worth_loading(table.size // 4):
+        from .counting_kernels import add_looked_up
+
+        lengths = sizes[:, 0].astype(np.int64) + 1
+        starts = np.cumsum(lengths) - lengths
+        counts, among = np.arange(lengths.sum()) - starts.repeat(lengths), sizes[:, 0].repeat(lengths)
+        tiles = [slice(first, first + _TILE_CELLS) for first in range(0, len(counts), _TILE_CELLS)]
+        known = np.concatenate(
+            run_tasks(lambda at: counting.entropies(counts[tiles[at]], among[tiles[at]]), len(tiles))
+        )
+        work = partial(add_looked_up, table, known, starts, totals)  # type: ignore[assignment]
     share_out(work, len(totals), table.size / _TILE_CELLS)
     return totals

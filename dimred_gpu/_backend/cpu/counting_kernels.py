@@ -47,11 +47,19 @@ def _add(table: Array, line: int, column: int, mark: int) -> None:
 
 
 @kernel
-def unpack(packed: Array, start: int, stop: int, table: Array, marks: Array) -> None:
-    for line in range(len(packed)):
+def unpack(table: Array, start: int, stop: int, marks: Array) -> None:
+    for line in range(len(table)):
         for column in range(uint64(start), uint64(stop)):
-            table[line, column] += packed[line, column] >> 8
-            marks[column] |= uint8(packed[line, column])
+            marks[column] |= uint8(table[line, column])
+            table[line, column] >>= 8
+
+
+@kernel
+def add_looked_up(table: Array, known: Array, starts: Array, totals: Array, start: int, stop: int) -> None:
+    for line in range(len(table)):
+        terms = known[starts[line] :]
+        for column in range(uint64(start), uint64(stop)):
+            totals[column] += terms[uint64(table[line, column])]
 
 
 @kernel
@@ -81,27 +89,29 @@ def _dense_columns(
                 mark = _mark(columns[column, row], threshold, column, False)
                 _add_weighted(table, uint64(codes[row]), column, mark, weights[row], marks)
         return marks[first:last]
-    # Four columns share an integer, 16 bits each, so that a row's class is looked up once for all of them.
-    present, totals = np.zeros(_RUN, np.uint64), np.zeros((len(table), 2), np.uint64)
-    for group in range(first, last, 4):
+    # Up to eight columns make a pattern of bits, so that a row is counted once for all of them.
+    size = max(1, min(8, int(np.log2(1 + n / (16 * len(table))))))
+    patterns, totals = np.zeros(_RUN, np.uint32), np.zeros((len(table), 1 << size), np.int64)
+    for group in range(first, last, size):
+        members = min(size, last - group)
         for start in range(0, n, _RUN):
-            length = uint64(min(_RUN, n - start))
-            for column in range(group, min(group + 4, last)):
-                found, field = uint32(0), uint64(16 * (column - group))
-                for at in range(length):
-                    mark = _mark(columns[uint64(column), uint64(start) + at], threshold, uint64(column), False)
+            lines = codes[start : start + _RUN]
+            for bit in range(members):
+                values = np.ascontiguousarray(columns[group + bit, start : start + _RUN])  # seldom a copy
+                found, flag = uint32(0), uint32(1 << bit)
+                for at in range(uint64(len(values))):
+                    mark = _mark(values[at], threshold, uint64(group + bit), False)
                     found = uint32(found | mark)
-                    present[at] |= uint64(mark >> 8) << field
-                marks[column] |= uint8(found)
-            for at in range(length):
-                totals[uint64(codes[uint64(start) + at]), at & uint64(1)] += present[at]  # two, to wait less
-            present[:] = 0
-            if start + _RUN >= n or start % 2**15 == 2**15 - _RUN:
-                for line in range(len(table)):
-                    for column in range(group, min(group + 4, last)):
-                        count = (totals[line, 0] + totals[line, 1]) >> uint64(16 * (column - group)) & uint64(65535)
-                        table[line, column] += count << uint64(8)
-                totals[:] = 0
+                    patterns[at] |= flag if mark >= _PRESENT else uint32(0)
+                marks[group + bit] |= uint8(found)
+            for at in range(uint64(len(lines))):
+                totals[uint64(lines[at]), patterns[at]] += _PRESENT
+            patterns[:] = 0
+        for line in range(len(table)):
+            for pattern in range(1 << members):
+                for bit in range(members):
+                    table[line, group + bit] += totals[line, pattern] * (pattern >> bit & 1)
+        totals[:] = 0
     return marks[first:last]
 
 
@@ -146,7 +156,7 @@ def _sparse_rows(
         fetch_ahead(data, indices, indptr, rows, turn)
         row, line = rows[turn], uint64(lines[turn])
         start, stop = uint64(indptr[row]), uint64(indptr[row + 1])
-        unsorted, previous, first = False, -1, start
+        first = start
         while first < stop:
             length = min(stop - first, uint64(_RUN))
             # Marking past the row's end spares the vectorised loop its slow remainder.
@@ -154,13 +164,12 @@ def _sparse_rows(
                 run[at] = _mark(data[first + at], threshold, uint64(indices[first + at]), True)
             for at in range(length):
                 column = indices[first + at]
-                unsorted, previous = unsorted | (column <= previous), column
                 if weights is None:
                     _add(table, line, uint64(column), run[at])
                 else:
                     _add_weighted(table, line, uint64(column), run[at], weights[row], marks)
             first += length
-        if unsorted and has_repeats(indices, start, stop, last_seen, row):
+        if has_repeats(indices, start, stop, last_seen, row):
             marks[0] |= REPEATED
     return marks
 

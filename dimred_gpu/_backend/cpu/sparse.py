@@ -18,6 +18,7 @@ from ..threads import add_up, own_threads, share_out
 from . import dense
 from .compiled import VALUES_PER_THREAD, aligned_zeros, can_compile, padded_to, worth_loading
 
+_FEW_VALUES = 2**11  # up to here, setting up SciPy's indexing takes longer than a search
 Result = TypeVar("Result")
 
 _LINE_COST = 12  # in stored values: the end of a row is a mispredicted branch
@@ -215,7 +216,12 @@ def take_columns(X: Sparse, columns: np.ndarray) -> Sparse:
     if X.by_column or not worth_loading(X.stored):
         if not all(share_by_values(X, lambda start, stop: all_finite(X.data[X.indptr[start] : X.indptr[stop]]))):
             raise NotFinite
-        return take_rows(X.T, columns).T if X.by_column else from_scipy(to_scipy(X)[:, columns])
+        if X.by_column or X.stored > _FEW_VALUES or not len(columns):
+            return take_rows(X.T, columns).T if X.by_column else from_scipy(to_scipy(X)[:, columns])
+        positions = columns.searchsorted(X.indices).astype(X.indices.dtype)
+        kept = np.flatnonzero(columns.take(positions, mode="clip") == X.indices)
+        ends = kept.searchsorted(X.indptr).astype(positions.dtype)
+        return Sparse(X.data[kept], positions[kept], ends, (X.shape[0], len(columns)))
 
     from .kernels import copy_kept, count_kept
 

@@ -10,9 +10,9 @@ import numpy as np
 from numba import uint64
 
 from .counting_kernels import fetch_ahead, has_repeats
-from .jit import inline, kernel
+from .jit import inline, kernel, summing_kernel
 
-_LANES = 64  # running sums for one column, so that its loop can be vectorised
+_RUN = 4096  # rows, whose weights and classes stay in the cache while their columns are gone through
 
 Array = np.ndarray
 
@@ -42,26 +42,32 @@ def _dense_rows(
     return np.stack((sums, squares, frequency, np.zeros(len(shift))))
 
 
-@kernel
+@summing_kernel
 def _dense_columns(
     columns: Array, shift: Array, weights: Array, scaled: Array, codes: Array, table: Array, first: int, last: int
 ) -> Array:
-    totals, n = np.zeros((4, last - first)), len(codes)
-    for column in range(first, last):
-        lanes, by_class, origin = np.zeros((4, _LANES)), np.zeros((len(table), 4)), shift[column]
-        for start in range(uint64(0), uint64(n), uint64(_LANES)):
-            length = min(uint64(_LANES), uint64(n) - start)
-            for at in range(length):
-                value, weight = columns[uint64(column), start + at], weights[start + at]
-                _add(lanes, at, value, value - origin, weight)
-                lanes[3, at] += scaled[start + at] * (value - origin)
-            for at in range(length if len(table) > 1 else uint64(0)):
-                amount = scaled[start + at] * (columns[uint64(column), start + at] - origin)
-                by_class[uint64(codes[start + at]), at & uint64(3)] += amount  # four, to wait less
-        for line in range(len(table)):
-            table[line, column] = by_class[line].sum() if len(table) > 1 else lanes[3].sum()
-        for kind in range(3):
-            totals[kind, column - first] = lanes[kind].sum()
+    totals, by_class = np.zeros((4, last - first)), np.zeros((len(table), 4))
+    step = max(_RUN, 16 * len(table))
+    for start in range(0, len(codes), step):
+        some = slice(start, start + step)
+        weight, factor, lines = weights[some], scaled[some], codes[some]
+        for column in range(first, last):
+            values, origin = np.ascontiguousarray(columns[column, some]), shift[column]
+            total = squares = frequency = scaled_total = 0.0
+            for at in range(uint64(len(values))):
+                shifted = values[at] - origin
+                total += weight[at] * shifted
+                squares += weight[at] * shifted * shifted
+                frequency += weight[at] * (values[at] != 0)
+                scaled_total += factor[at] * shifted
+            totals[0, column - first] += total
+            totals[1, column - first] += squares
+            totals[2, column - first] += frequency
+            for at in range(uint64(len(values) * (len(table) > 1))):
+                by_class[uint64(lines[at]), at & uint64(3)] += factor[at] * (values[at] - origin)  # four, to wait less
+            for line in range(len(table)):
+                table[line, column] += by_class[line].sum() if len(table) > 1 else scaled_total
+            by_class[:] = 0
     return totals
 
 
