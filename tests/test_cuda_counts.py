@@ -44,6 +44,12 @@ def test_a_sparse_selection(gpu, trace, is_sorted):
     assert_at_most(trace(lambda: FeatureSelector(k=500).fit(X, y)), launches=40, waits=6)
 
 
+def test_many_labels_are_scored_together(gpu, trace):
+    X, y = documents(600, 500, classes=30, dtype=np.float32)
+    X, y = gpu.sparse(X), np.eye(30)[y]
+    assert_at_most(trace(lambda: FeatureSelector(k=50).fit(X, y)), launches=200, waits=20)
+
+
 def test_a_fit_of_four_million_rows(gpu, trace, monkeypatch):
     """At a sixteenth of the rows and of every size that cuts them up, which makes the same calls."""
     from dimred_gpu._backend.cuda import dense

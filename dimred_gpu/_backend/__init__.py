@@ -202,7 +202,7 @@ def sum_by_class(
 
 
 def sum_entropies(table: Array, sizes: Array) -> Array:
-    """Down each column of counts, the sum of size x H(count / size) in nats. Sizes are a positive float64 column."""
+    """Down each column of counts, the sum of size x H(count / size) in nats. Positive float64 sizes broadcast."""
     return (_counting(table) or counting).sum_entropies(table, sizes)
 
 

@@ -1,7 +1,7 @@
 """The criteria. A new one is a function here and a line in `CRITERIA`.
 
-A function takes a summary's table, which has a column for each feature, and the `sizes` of its y as a float64 column.
-For classes those are the counts of the rows that have the feature, and of all rows. It scores each feature.
+A function takes a summary's table, which has a column for each feature, and the float64 `sizes` of its y, in one column
+or in one for each feature. For classes those are the rows that have the feature, and all the rows.
 """
 
 from __future__ import annotations
@@ -24,6 +24,8 @@ class Criterion(NamedTuple):
     """Whether the table is that of `ValueSums`, with the squares as a last line, and not of `PresenceCounts`."""
     takes_all: bool = False
     """Whether it takes the whole table, of any dtype, and not a few columns at a time in float64."""
+    compares_features: bool = False
+    """Whether a score may depend on other columns, so that the tables of several classes cannot go side by side."""
     options: tuple[str, ...] = ()
     """The selector's options that it takes as keywords."""
 

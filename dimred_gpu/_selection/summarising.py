@@ -100,8 +100,9 @@ class Scoring(NamedTuple):
         kinds = summary.kinds[columns]
         is_plain = np.any((kinds & (NEGATIVE | FRACTIONAL) > 0) & (kinds & (SMALL | LARGE) > 0))
         if not may_grow or is_plain or summary.y.rows >= _ENOUGH_TO_TELL:
+            names = listed(schema.names_at(columns[:3]).tolist())
             raise ParameterError(
-                f"The best splits of measurements such as {listed(schema.names_at(columns[:3]).tolist())} are found from all "
+                f"The best splits of measurements such as {names} are found from all "
                 "the rows at once, so batches cannot be added. Fit them together, as files or a Dask collection if "
                 "they are large. To stream, use an F score, or give ", Option("threshold"), " a number for each "
                 "column. If the values count or weigh words, use ", Option("threshold", "nonzero"), ".",

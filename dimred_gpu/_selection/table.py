@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._backend import Array, beside, map_columns, namespace
+from .._backend import Array, beside, map_columns, namespace, place_of
 from .._data.matrix import as_numbers
 from .._data.targets import check_total_weight
 from .._errors import DataError, Option, ParameterError
@@ -19,6 +19,7 @@ Statistics: TypeAlias = PresenceCounts | ValueSums
 ClassWeight: TypeAlias = Mapping[object, float] | str | None
 
 _ALWAYS_CLASSES = 20
+_HOST_CELLS, _GPU_CELLS = 2**14, 2**23  # of class_scores, worked out at a time
 
 
 def check_varies(y: Outcome) -> None:
@@ -71,7 +72,8 @@ class Table:
         self._balances_labels = self.is_multilabel and class_weight == "balanced"
         if class_weight is not None and not self._balances_labels:
             factors = self._class_factors(class_weight)
-            self._lines, self._sizes = self._scaled(self._lines, factors), self._sizes * factors
+            self._lines = self.xp.astype(self._lines, self.xp.float64) * beside(factors[:, None], self._lines)
+            self._sizes = self._sizes * factors
 
     def _class_factors(self, weights: ClassWeight) -> np.ndarray:
         name = Option("class_weight")
@@ -86,21 +88,21 @@ class Table:
             raise ParameterError(name, f" names {unknown[0]!r}, but the classes are {classes!r:.200}.")
         return np.array([weights.get(label, 1.0) for label in classes], dtype=float)
 
-    def _scaled(self, lines: Array, factors: np.ndarray) -> Array:
-        return self.xp.astype(lines, self.xp.float64) * beside(factors[:, None], lines)
-
-    def _score(self, criterion: Criterion, lines: Array, sizes: np.ndarray) -> Array:
-        xp, column = self.xp, beside(sizes[:, None], lines)
+    def _score(self, criterion: Criterion, lines: Array, sizes: Array) -> Array:
+        """`sizes` is one column for all of those in `lines`, or has one for each."""
+        xp, height = self.xp, lines.shape[0]
         if self._is_counts and lines.dtype == xp.float64:  # rounding must not leave a sliver of absence
-            lines = xp.where(lines >= column * (1 - WEIGHT_ROUNDING), column, xp.maximum(lines, 0.0))
+            lines = xp.where(lines >= sizes * (1 - WEIGHT_ROUNDING), sizes, xp.maximum(lines, 0.0))
         if criterion.takes_all:
-            return criterion.score(lines, column)
-        return map_columns(lambda some: criterion.score(xp.astype(some, xp.float64), column), lines)
+            return criterion.score(lines, sizes)
+        if sizes.shape[1] == 1:
+            return map_columns(lambda some: criterion.score(xp.astype(some, xp.float64), sizes), lines)
+        return map_columns(lambda some: criterion.score(some[:height, :], some[height:, :]), xp.concat([lines, sizes]))
 
     def scores(self, criterion: Criterion) -> Array:
         if self.is_multilabel:
             return self.xp.max(self.class_scores(criterion), axis=0)
-        return self._score(criterion, self._lines, self._sizes)
+        return self._score(criterion, self._lines, beside(self._sizes[:, None], self._lines))
 
     def class_scores(self, criterion: Criterion) -> Array:
         """Each class against the rest. A label that every row has, or none has, scores zero."""
@@ -111,15 +113,25 @@ class Table:
             everywhere, total = beside(self.summary.frequency, self._lines), self.y.weight
         else:
             everywhere, total = xp.sum(self._lines[:count, :], axis=0), self._sizes.sum()
-        squares = [] if self._is_counts else [self._lines[-1, :]]
-        rows = []
-        for index, (size, varies) in enumerate(zip(self._sizes, _varying(self.y), strict=True)):
-            own, sizes = xp.astype(self._lines[index, :], everywhere.dtype), np.array([size, total - size])
-            pair = xp.stack([own, everywhere - own, *squares])
-            if self._balances_labels and varies:
-                pair, sizes = self._scaled(pair, total / (2 * sizes)), np.full(2, total / 2)
-            rows.append(self._score(criterion, pair, sizes) if varies else xp.zeros_like(own, dtype=xp.float64))
-        return xp.stack(rows)
+        varies, width = _varying(self.y), everywhere.shape[0]
+        sizes = np.where(varies, [self._sizes, total - self._sizes], 1)
+        factors = total / (2 * sizes) if self._balances_labels else np.ones_like(sizes)
+        sizes, factors, is_scored = beside((sizes * factors, factors, varies), everywhere)
+        cells = _GPU_CELLS if place_of(everywhere).on_gpu else _HOST_CELLS
+        step, parts = 1 if criterion.compares_features else max(1, cells // width), []
+        for start in range(0, count, step):  # a few classes' tables, side by side
+            some = slice(start, min(start + step, count))
+            own = xp.astype(self._lines[some, :], xp.float64)
+            if not varies[some].any():
+                parts.append(xp.zeros_like(own))
+                continue
+            lines = xp.stack([own, xp.astype(everywhere, xp.float64) - own]) * factors[:, some, None]
+            if not self._is_counts:
+                lines = xp.concat([lines, xp.broadcast_to(self._lines[-1, :], (1, *own.shape))])
+            pairs = xp.broadcast_to(sizes[:, some, None], (2, own.shape[0], 1 if step == 1 else width))
+            scores = self._score(criterion, xp.reshape(lines, (lines.shape[0], -1)), xp.reshape(pairs, (2, -1)))
+            parts.append(xp.where(is_scored[some, None], xp.reshape(scores, own.shape), 0.0))
+        return xp.concat(parts)
 
     @property
     def gain(self) -> Criterion:
@@ -140,8 +152,6 @@ class Table:
 
 
 def users_criterion(function: Callable[[Array, Array], Array]) -> Criterion:
-    """It may compare features, so it sees them all at once."""
-
     def score(counts: Array, sizes: Array) -> Array:
         xp, name = namespace(counts), Option("criterion")
         with np.errstate(all="ignore"):
@@ -158,4 +168,4 @@ def users_criterion(function: Callable[[Array, Array], Array]) -> Criterion:
             raise ParameterError(name, " returned NaN or infinity for a feature that occurs. Return finite scores.")
         return xp.where(finite, scores, 0.0)
 
-    return Criterion(score, takes_all=True)
+    return Criterion(score, takes_all=True, compares_features=True)

@@ -18,7 +18,8 @@ def composed(label: str) -> str:
 def as_exact_numbers(labels: list[object]) -> np.ndarray:
     """In a dtype that keeps them apart. NumPy's own choice for long integers may be float64, which does not."""
     array = np.array(labels)
-    if array.dtype.kind not in "fO" or not any(isinstance(one, Integral) and abs(int(one)) > 2**53 for one in set(labels)):
+    is_long = (isinstance(label, Integral) and abs(int(label)) > 2**53 for label in labels)
+    if array.dtype.kind not in "fO" or not any(is_long):
         return array
     whole = [int(label) for label in labels]  # type: ignore[call-overload]
     for dtype in (np.int64, np.uint64):

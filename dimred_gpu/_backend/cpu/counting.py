@@ -194,9 +194,12 @@ def sum_entropies(table: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     def work(start: int, stop: int) -> None:
         for first in range(start, stop, step):
             columns = slice(first, min(first + step, stop))
-            counting.entropies(table[:, columns], sizes).sum(axis=0, out=totals[columns])
+            counting.entropies(table[:, columns], np.broadcast_to(sizes, table.shape)[:, columns]).sum(
+                axis=0, out=totals[columns]
+            )
 
-    if table.dtype.kind == "i" and table.size > sizes.sum() + _TILE_CELLS and worth_loading(table.size // 4):
+    repays = table.dtype.kind == "i" and sizes.shape[1] == 1 and table.size > sizes.sum() + _TILE_CELLS
+    if repays and worth_loading(table.size // 4):
         from .counting_kernels import add_looked_up
 
         lengths = sizes[:, 0].astype(np.int64) + 1

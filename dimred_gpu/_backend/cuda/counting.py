@@ -98,7 +98,7 @@ _sum_entropies = Kernel(
     """
 double total = 0;
 for (i64 line = 0; line < height; ++line) {
-    const double size = AT(sizes, line, 0), count = AT(table, line, task);
+    const double size = AT(sizes, line, task), count = AT(table, line, task);
     const double fewer = count < size - count ? count : size - count;
     if (fewer > 0) total -= fewer * log(fewer / size) + (size - fewer) * log1p(-fewer / size);
 }
@@ -149,5 +149,7 @@ def count_by_bin(X: Array | Sparse, codes: Array, n_classes: int, weights: Array
 
 def sum_entropies(table: Array, sizes: Array) -> Array:
     totals = cp.empty(table.shape[1])
-    _sum_entropies(len(totals), table=table, sizes=sizes, height=len(table), totals=totals)
+    _sum_entropies(
+        len(totals), table=table, sizes=cp.broadcast_to(sizes, table.shape), height=len(table), totals=totals
+    )
     return totals
