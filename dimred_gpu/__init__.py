@@ -51,6 +51,8 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module(f"{__name__}.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if _MODULES[name] != "_errors":
+        import sklearn.base  # noqa: F401  Deeper in the stack, Python 3.11 takes a tenth of a second longer over it.
     globals()[name] = value = getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
     return value
 
