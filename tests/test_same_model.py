@@ -16,7 +16,7 @@ from sklearn.model_selection import GroupKFold, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from test_read_support import small_pieces  # noqa: F401
 
-from dimred_gpu import PCA, FeatureSelector, Notice, PCRegression
+from dimred_gpu import PCA, DataError, FeatureSelector, Notice, PCRegression
 from dimred_gpu.io import read
 
 pytestmark = pytest.mark.usefixtures("small_pieces")
@@ -154,3 +154,14 @@ def test_models_of_shards_with_other_categories_merge(tmp_path):
     np.testing.assert_allclose(merged.explained_variance_, np.linalg.eigvalsh(X.cov())[::-1], atol=1e-10)
     unseen = merged.transform(read(frame[:2].assign(site="moon"), exclude=["y", "batch"], categorical="site"))
     np.testing.assert_allclose(np.asarray(unseen), merged.transform(X[:2] * [1, 1, 1, 1, 0, 0, 0]), atol=1e-10)
+
+
+def test_categories_match_in_a_column_of_another_letter_case():
+    frame = rows(600)[FEATURES].assign(site=lambda frame: np.where(frame.a > 0, "East", "west"))
+    model = PCA(2).fit(read(frame, categorical="site"))
+    expected = model.transform(pd.get_dummies(frame, prefix_sep="=", dtype=float))
+    shouted = read(frame.rename(columns=str.upper), categorical="all")
+    np.testing.assert_allclose(np.asarray(model.transform(shouted)), expected, atol=1e-12)
+    np.testing.assert_allclose(PCA(2).fit(shouted).merge(model).mean_, model.mean_)
+    with pytest.warns(Notice), pytest.raises(DataError, match=r"categorical=\['site'\]"):
+        model.transform(read(frame))

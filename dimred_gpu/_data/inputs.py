@@ -195,7 +195,9 @@ class _Files:
                 raise DataError(f"The files have {given.width} columns, but the model has {schema.width}.")
             return _Files(dataset)
         if lacking := schema.lacking_in(given, positions):
-            raise DataError(f"The data lacks columns that the model needs: {listed(lacking)}.")
+            advice = (" Read it with ", Option("categorical", schema.roles.get("categorical")), ".")
+            problem = f"The data lacks columns that the model needs: {listed(lacking)}."
+            raise DataError(problem, advice if any(map(schema.category_of, lacking)) else "")
         return _Files(dataset.map(partial(_with_columns, positions), columns=schema.names))
 
     def map(self, mapping: RowMapping, schema: Schema, output: LazySchema, settings: Settings, out: Any) -> Dataset:

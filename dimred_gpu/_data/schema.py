@@ -86,8 +86,9 @@ class Schema:
 
     def category_of(self, name: str) -> str | None:
         """The categorical column of which this feature stands for one value."""
-        owners = (column for column in self.roles.get("categorical", ()) if name.startswith(f"{column}="))
-        return max(owners, key=len, default=None)
+        columns = self.roles.get("categorical", ())
+        owners = (column for column in columns if name[: len(column) + 1].casefold() == f"{column}=".casefold())
+        return max(owners, key=lambda column: (len(column), name.startswith(column)), default=None)
 
     def positions_in(self, other: Schema) -> np.ndarray | None:
         """Where each of these columns is in the other data, or -1. None means all in the same place."""
@@ -108,6 +109,8 @@ class Schema:
         known = {name: position for position, name in enumerate(given)}
         if not (self.absent_is_zero or other.absent_is_zero or self.vectorizer):  # words differ by their case
             known |= _in_other_case([n for n in wanted if n not in known and not self.category_of(n)], wanted, known)
+            if self.roles.get("categorical"):  # a column's name may be in another case, but a value may not
+                known = {self._respelled(name, other): position for name, position in known.items()} | known
         return np.array([known.get(name, -1) for name in wanted], np.int64)
 
     def lacking_in(self, other: Schema, positions: np.ndarray) -> list[str]:
@@ -153,6 +156,10 @@ class Schema:
             union = replace(union, vectorizer=with_words(union.vectorizer, union.names_or_default))
         fill = _common_fill(_moved(self.fill, ours, union.width), _moved(other.fill, positions, union.width))
         return replace(union, absent_is_zero=self.absent_is_zero and other.absent_is_zero, fill=fill), ours, positions
+
+    def _respelled(self, name: str, other: Schema) -> str:
+        column = self.category_of(name) or ""
+        return name if column in other.roles.get("categorical", ()) else column + name[len(column) :]
 
     def _listed(self) -> list[str]:
         assert self.names is not None
