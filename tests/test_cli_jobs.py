@@ -154,6 +154,7 @@ def test_rows_that_go_to_disk_leave_memory():
     np.save("X.npy", X)
     np.savetxt("y.txt", X[:, 0])
     command = ("pca", "X.npy", "--target", "y.txt")
+    assert "rows into folds needs about 10 MB" in refusal(2, *command, "--shuffle", "--memory", "8MB")
     gc.disable()
     tracemalloc.start()
     try:
@@ -163,7 +164,6 @@ def test_rows_that_go_to_disk_leave_memory():
         tracemalloc.stop()
         gc.enable()
     assert peak < 20e6 < X.nbytes
-    assert "rows into folds needs about 10 MB" in refusal(2, *command, "--shuffle", "--memory", "8MB")
 
 
 def test_changes_are_noticed(monkeypatch, parsed):
