@@ -26,7 +26,9 @@ def typed_file(file: File, sample: pa.Table, sections: Sequence[Section], schema
 
 def numbered_rows(batches: Iterable[pa.RecordBatch | pa.Table], file: File, start: int = 0) -> Iterator[Cells]:
     for batch in filter(len, batches):
-        yield Cells(_named(pa.table(batch)), partial(_locate, file, start))
+        # After `pa.table(batch)`, one kept column would hold all the others in memory.
+        table = batch if isinstance(batch, pa.Table) else pa.Table.from_batches([batch])
+        yield Cells(_named(table), partial(_locate, file, start))
         start += len(batch)
 
 
