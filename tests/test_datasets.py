@@ -158,8 +158,8 @@ def test_pipeline_on_a_dataset(tmp_path, gpu):
 def test_a_checkpoint_resumes_after_any_write(tmp_path, monkeypatch, model, writes):
     paths, texts, _ = write_texts(tmp_path, files=10, rows=20)
     parsed, write = [], Record.write
-    # With one reader nothing is parsed ahead, so no row may be parsed twice.
-    dataset = read_texts(paths).map(lambda batch: parsed.append(batch.X.shape[0]) or batch, readers=1)
+    # With no reader nothing is parsed ahead, so no row may be parsed twice.
+    dataset = read_texts(paths).map(lambda batch: parsed.append(batch.X.shape[0]) or batch, readers=0)
 
     def write_then_die(record, progress, left=iter(range(writes - 1, -1, -1))):  # noqa: B008
         write(record, progress)

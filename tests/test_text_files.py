@@ -126,7 +126,7 @@ def test_a_resumed_job_counts_only_what_is_left(shards, tmp_path, monkeypatch):
 
     def job():
         with Checkpoint(tmp_path / "progress", "topics") as checkpoint:
-            return PCA(2).fit(replace(posts(shards, tfidf=True), checkpoint=checkpoint, readers=1))
+            return PCA(2).fit(replace(posts(shards, tfidf=True), checkpoint=checkpoint, readers=0))
 
     monkeypatch.setattr(text_batches, "count_terms", failing_once)
     with pytest.raises(KeyboardInterrupt):

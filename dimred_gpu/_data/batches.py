@@ -85,7 +85,7 @@ class HeldPart:
 def bytes_in(batch: Batch) -> int:
     X = batch.X
     size = X.data.nbytes + X.indices.nbytes if hasattr(X, "indices") else getattr(X, "nbytes", 8 * np.prod(X.shape))
-    return int(size + 64 * X.shape[0] + (0 if batch.words is None else batch.words.nbytes))
+    return int(size + 64 * X.shape[0] + sum(side.nbytes for side in (batch.words, batch.kept) if side is not None))
 
 
 class Workspace(Protocol):
@@ -119,8 +119,8 @@ class Parts:
     """Every file that is read, as an absolute path."""
     fingerprint: str = ""
     """Changes whenever the files or the way of reading them do."""
-    readers: int = 1
-    """The most parts that memory allows to be parsed at once."""
+    readers: int = 0
+    """The most parts that memory allows to be parsed in threads of their own, ahead of their use."""
     client: Client | None = None
     """Its workers read the parts."""
     checkpoint: Workspace | None = None

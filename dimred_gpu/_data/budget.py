@@ -15,6 +15,7 @@ _UPLOAD_BYTES = 24  # more for the blocks that are on their way to the GPU
 _ROW_BYTES = 64  # labels, weights and folds
 _VALUES_IN_PLACE = 2**28  # on the CPU, only so that the progress bar moves
 _MOST_HELD = 2**31
+_MOST_JOINED = 320 << 20
 
 
 class Needs(NamedTuple):
@@ -45,7 +46,7 @@ class BlockSize(NamedTuple):
 def block_size(source: Source, needs: Needs, is_uploaded: bool, converted_bytes: int) -> BlockSize:
     """`converted_bytes` is what a value takes if blocks have to be converted before they can be used."""
     settings, place = source.settings, source.place
-    value_bytes = _VALUE_BYTES + _UPLOAD_BYTES * is_uploaded
+    value_bytes = _VALUE_BYTES + _UPLOAD_BYTES * is_uploaded + 2 * converted_bytes
     row_bytes = _ROW_BYTES + _VALUE_BYTES * needs.result_columns
     if needs.in_place and not (is_uploaded or settings.max_memory):
         if place.on_gpu:  # the primitives work in tiles, and blocks shrink if memory runs out all the same
@@ -56,12 +57,19 @@ def block_size(source: Source, needs: Needs, is_uploaded: bool, converted_bytes:
         room = min(settings.memory(place) // 2, _GPU_BYTES)
     else:
         room = min(settings.max_memory // 2, _HOST_BYTES) if settings.max_memory else _HOST_BYTES
+        if needs.in_place and room == _HOST_BYTES and source.single and not (converted_bytes or source.sparse):
+            value_bytes = 4  # with this much room the CPU's tiles fit beside it, so a joined batch can stay whole
     return BlockSize(max(1, int(room / (row_bytes + value_bytes * source.stored / source.rows))), room / value_bytes)
 
 
 def room_to_hold(settings: Settings) -> int:
     """For parsed rows. Tidying and joining each copy what is held, and the solver needs room too."""
     return min(_MOST_HELD, settings.memory(HOST) // 8)
+
+
+def room_to_join(settings: Settings) -> int:
+    """For one tall batch that is made of short ones."""
+    return min(_MOST_JOINED, (settings.max_memory or 2**40) // 6)
 
 
 def fits_on_gpu(n_bytes: int, source: Source) -> bool:

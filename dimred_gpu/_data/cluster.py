@@ -96,11 +96,11 @@ def _merged(*results: Progress) -> Progress:
 
 
 def merge_in_tree(calls: Sequence[tuple[Any, ...]], client: Any, settings: Settings) -> Progress:
-    """The merged results of calls (function, part, step, start), which all have the same step."""
-    _, first, step, _ = calls[0]
+    """The merged results of calls (function, part, step, start, room), which all have the same step."""
+    first, step = calls[0][1:3]
     # Steps over held parts carry the solver's vectors, so each worker gets one copy, not one for each task.
     shared = delayed(Opaque(step), traverse=False, pure=False) if isinstance(first, Remote) else step
-    level = [_task(function, part, shared, start) for function, part, _, start in calls]
+    level = [_task(function, part, shared, *rest) for function, part, _, *rest in calls]
     while len(level) > 1:
         level = [_task(_merged, *level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
     client = client or current_client()

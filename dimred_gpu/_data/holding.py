@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from itertools import chain, count
 from pathlib import Path
 
-from .._backend.threads import thread_limit
 from .._settings import Settings
 from .batches import Batch, HeldPart, Part, Parts, Workspace, bytes_in
 from .budget import room_to_hold
@@ -54,7 +53,7 @@ class _Spooled:
 def _read_parts(data: Parts, wanted: list[tuple[Part, int]], settings: Settings) -> Generator[Iterator[Batch]]:
     """The batches of each part after its first few, parsed here or by the cluster."""
     if data.client is None:
-        readers = read_in_order(wanted, min(data.readers, thread_limit()))
+        readers = read_in_order(wanted, data.readers)
     else:
         from . import cluster
 
@@ -99,7 +98,7 @@ def hold(data: Parts, stage: str, settings: Settings) -> Parts:
         parts.append(spooled := _Spooled(scratch, str(len(parts)), part.size))
         spooled.extend(kept)
         spooled.extend(batches)
-    return replace(data, parts=parts, readers=data.readers if scratch else 1)
+    return replace(data, parts=parts, readers=data.readers if scratch else 0)
 
 
 def batches_of(data: Parts, verbose: bool) -> Iterator[Batch]:

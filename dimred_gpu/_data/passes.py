@@ -6,9 +6,9 @@ from contextlib import closing
 from itertools import accumulate, repeat
 from typing import Any
 
-from .._backend.threads import thread_limit
 from .._settings import Settings
 from .batches import Parts
+from .budget import room_to_join
 from .checkpoint import Record
 from .progress import NOTHING, Progress, Step, advancing, summarise_part
 from .reading import read_in_order
@@ -16,13 +16,13 @@ from .reading import read_in_order
 
 def run_pass(data: Parts, step: Step, lengths: list[int] | None, settings: Settings) -> Progress:
     """With the `lengths` of an earlier pass, tasks on a cluster know the numbers of their rows."""
-    parts, on_dask = data.parts, data.runs_on_dask
+    parts, on_dask, room = data.parts, data.runs_on_dask, room_to_join(settings)
     if on_dask:
         from . import cluster
 
         parts = cluster.in_runs(data)
         starts = repeat(None) if lengths is None else [0, *accumulate(lengths)]
-        calls = [(summarise_part, part, step, start) for part, start in zip(parts, starts, strict=False)]
+        calls = [(summarise_part, part, step, start, room) for part, start in zip(parts, starts, strict=False)]
         if data.checkpoint is None:
             return cluster.merge_in_tree(calls, data.client, settings)
 
@@ -35,11 +35,12 @@ def run_pass(data: Parts, step: Step, lengths: list[int] | None, settings: Setti
         results = cluster.in_order(data.client, calls[done:])
     else:
         wanted = [(part, 0 if position else progress.batches) for position, part in enumerate(parts[done:])]
-        results = read_in_order(wanted, min(data.readers, thread_limit()))
+        results = read_in_order(wanted, data.readers)
     with settings.progress(sum(sizes), "B") as advance, closing(results):
         advance(sum(sizes[:done]))
         for size, result in zip(sizes[done:], results, strict=True):
-            for progress in [progress.merge(result)] if on_dask else advancing(result, step, 0, progress):  # noqa: B020
+            stages = [progress.merge(result)] if on_dask else advancing(result, step, 0, room, progress)
+            for progress in stages:
                 if record:
                     record.offer(progress)
             advance(size)

@@ -5,25 +5,28 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import suppress
-from queue import Empty, Queue
+from queue import SimpleQueue
 
-from .batches import Batch, Part
+from .._backend.threads import thread_limit
+from .batches import Batch, Part, bytes_in
 
-_BATCHES_AHEAD = 2  # for each thread
+_BYTES_AHEAD = 2**25  # for each thread; so results that are much smaller than their input let it finish its part
 
 
 class _Reader:
     def __init__(self, part: Part, skip: int) -> None:
-        self._queue: Queue[Batch | BaseException | None] = Queue(_BATCHES_AHEAD)
-        self._wanted = True
+        self._queue: SimpleQueue[Batch | BaseException | None] = SimpleQueue()
+        self._ahead, self._wanted, self._changed = 0, True, threading.Condition()
         self._thread = threading.Thread(target=self._fill, args=(part, skip), name="dimred-reader", daemon=True)
         self._thread.start()
 
     def _fill(self, part: Part, skip: int) -> None:
         try:
             for batch in part.batches(skip):
-                self._queue.put(batch)
+                with self._changed:
+                    self._ahead += bytes_in(batch)
+                    self._queue.put(batch)
+                    self._changed.wait_for(lambda: self._ahead <= _BYTES_AHEAD or not self._wanted)
                 if not self._wanted:
                     return
             self._queue.put(None)
@@ -34,19 +37,22 @@ class _Reader:
         while (item := self._queue.get()) is not None:
             if isinstance(item, BaseException):
                 raise item
+            with self._changed:
+                self._ahead -= bytes_in(item)
+                self._changed.notify()
             yield item
 
     def stop(self) -> None:
-        self._wanted = False
-        while self._thread.is_alive():
-            with suppress(Empty):
-                self._queue.get_nowait()
-            self._thread.join(0.01)
+        with self._changed:
+            self._wanted = False
+            self._changed.notify()
+        self._thread.join()
 
 
-def read_in_order(wanted: Sequence[tuple[Part, int]], threads: int) -> Generator[Iterator[Batch]]:
+def read_in_order(wanted: Sequence[tuple[Part, int]], most: int) -> Generator[Iterator[Batch]]:
     """For each part, its batches after the first few. Each iterator is finished before the next is asked for."""
-    if threads < 2:
+    threads = min(most, limit) if (limit := thread_limit()) > 1 else 0
+    if not threads:
         yield from (part.batches(skip) for part, skip in wanted)
         return
     readers: deque[_Reader] = deque()

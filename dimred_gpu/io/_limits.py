@@ -17,6 +17,11 @@ BATCH_BYTES = 16 << 20
 SMALLEST_BATCH_BYTES = 64 << 10
 
 
+def part_bytes(row_bytes: int, max_memory: int | None) -> int:
+    """Wide rows get longer parts, from which a fit can join tall batches."""
+    return max(PART_BYTES, min(8 * row_bytes**2, 8 * PART_BYTES, (max_memory or 2**40) // 6))
+
+
 def check(file: object, count: int, limit: int, what: str) -> None:
     if count > limit:
         raise DataError(f"{file} has {count:,} {what}; the limit is {limit:,}.")

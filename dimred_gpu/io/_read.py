@@ -217,7 +217,7 @@ def _dataset(plan: Plan, options: Options) -> Dataset:
         roles=plan.roles,
         missing=options.missing,
         shuffle=options.shuffle,
-        readers=options.readers,
+        readers=max(options.readers, int("vector" in plan.roles and options.batch_bytes >= 2**22)),  # lean to parse
         files=tuple(file.name for file in files if file.path),
         fingerprint=hashlib.sha256(ascii((stamps, settings, counting, columns)).encode()).hexdigest(),
     )

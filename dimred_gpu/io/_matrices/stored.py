@@ -99,20 +99,22 @@ def dense_matrix(file: File, array: StoredArray, options: Options, flipped: bool
     if by_columns and not array.slices_columns:
         most_sections = 1
         options.check_fits_whole(file, n_rows * width * array.dtype.itemsize, "it is packed column by column")
-    step = max(1, options.batch_bytes // (width * array.dtype.itemsize))
+    row_bytes = width * array.dtype.itemsize
+    step = max(1, options.batch_bytes // row_bytes)
     if array.chunk_shape and (height := array.chunk_shape[by_columns]) <= 8 * step:
         step = max(height, step - step % height)
     blocks = range(0, n_rows, step)
     sections = [
         DenseSection(array, by_columns, range(blocks[first], min(blocks[first] + count * step, n_rows)), step)
-        for first, count in _runs(len(blocks), most_sections, options)
+        for first, count in _runs(len(blocks), most_sections, options, row_bytes)
     ]
     return MatrixFile(file, (n_rows, width), array.dtype.newbyteorder("="), False, sections)
 
 
-def _runs(n_blocks: int, most_sections: int, options: Options) -> list[tuple[int, int]]:
+def _runs(n_blocks: int, most_sections: int, options: Options, row_bytes: int = 0) -> list[tuple[int, int]]:
     """The first block of each section, and how many follow at most."""
-    count = max(1, _limits.PART_BYTES // options.batch_bytes, -(-n_blocks // most_sections))
+    part_bytes = _limits.part_bytes(row_bytes, options.max_memory)
+    count = max(1, -(-part_bytes // options.batch_bytes), -(-n_blocks // most_sections))
     return [(first, count) for first in range(0, n_blocks, count)]
 
 

@@ -47,7 +47,7 @@ def open_parquet(file: File, options: Options) -> TableFile:
     sections, start, first_row, rows = [], 0, 0, 0
     for stop, group in enumerate(groups, 1):
         rows += group.num_rows
-        if rows * row_bytes >= _limits.PART_BYTES or stop == len(groups):
+        if rows * row_bytes >= _limits.part_bytes(row_bytes, options.max_memory) or stop == len(groups):
             size = file.size * rows // n_rows
             sections.append(ParquetSection(file, size, range(start, stop), first_row, batch_rows, options.max_memory))
             start, first_row, rows = stop, first_row + rows, 0
