@@ -55,7 +55,9 @@ _FOR_VALUES = """
 
 def _documented(function: Function) -> Function:
     rest = _FOR_VALUES if CRITERIA[function.__name__].reads_values else _FOR_PRESENCE
-    function.__doc__ = (function.__doc__ or "") + _PARAMETERS + rest
+    given = [parameter for name, parameter in inspect.signature(function).parameters.items() if name in _OPTIONS]
+    options = "".join(f"    {one.name} : float, default={one.default}\n        As described above.\n" for one in given)
+    function.__doc__ = (function.__doc__ or "") + _PARAMETERS + options + rest
     return function
 
 

@@ -354,7 +354,9 @@ class FeatureSelector(SelectorMixin, Model):
         if isinstance(summary, PresenceCounts):
             is_gain = scoring.criterion == table.gain and ranking.class_scores is None
             results["impurity_"] = table.impurity(ranking.scores if is_gain else None)
-            results["_thresholds"] = None if summary.thresholds is None else np.nan_to_num(summary.thresholds)
+            results["_thresholds"] = (
+                None if summary.thresholds is None else np.nan_to_num(summary.thresholds, posinf=np.inf, neginf=-np.inf)
+            )
         return {name: value for name, value in results.items() if value is not None}
 
     def _for_serving(self, results: Results) -> Results:

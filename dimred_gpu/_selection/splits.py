@@ -35,7 +35,7 @@ def measurements(counts: PresenceCounts) -> np.ndarray:
     is_word, is_always_large = is_rare & (kinds == SMALL), ~is_rare & (kinds == LARGE)
 
     def is_usual(mask: np.ndarray) -> bool:
-        return 2 * np.count_nonzero(mask) > len(columns)
+        return 2 * int(np.count_nonzero(mask)) > len(columns)
 
     if is_usual(is_weight & (share <= 0.05)):
         is_word |= is_weight & (share <= 0.98)

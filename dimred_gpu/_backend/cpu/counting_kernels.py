@@ -21,10 +21,11 @@ _TILE = 256  # rows that stay in the cache while their columns are gone through
 _RUN = 1024  # values that are marked in one vectorised loop
 
 Array = np.ndarray
+Index = int | np.uint64
 
 
 @kernel
-def _mark(value: float, threshold: Array | None, column: int, sparse: bool) -> int:
+def _mark(value: float, threshold: Array | None, column: Index, sparse: bool) -> int:
     size = abs(value)
     fault = NOT_FINITE * (not np.isfinite(value))
     if threshold is not None:
@@ -36,13 +37,13 @@ def _mark(value: float, threshold: Array | None, column: int, sparse: bool) -> i
 
 
 @inline
-def _add_weighted(table: Array, line: int, column: int, mark: int, weight: float, marks: Array) -> None:
+def _add_weighted(table: Array, line: Index, column: Index, mark: int, weight: float, marks: Array) -> None:
     table[line, column] += weight * (mark >= _PRESENT)
     marks[column] |= uint8(mark & (255 if weight else NOT_FINITE))
 
 
 @inline
-def _add(table: Array, line: int, column: int, mark: int) -> None:
+def _add(table: Array, line: Index, column: Index, mark: int) -> None:
     table[line, column] = (np.int64(table[line, column]) + (mark & _PRESENT)) | (mark & 255)
 
 
@@ -69,7 +70,7 @@ def _dense_rows(
     marks = np.zeros(X.shape[1], np.uint8)
     for turn in range(len(rows)):
         row, line = uint64(rows[turn]), uint64(lines[turn])
-        for column in range(uint64(X.shape[1])):
+        for column in range(uint64(len(marks))):
             mark = _mark(X[row, column], threshold, column, False)
             if weights is None:
                 _add(table, line, column, mark)

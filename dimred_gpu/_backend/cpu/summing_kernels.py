@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from numba import uint64
 
-from .counting_kernels import fetch_ahead, has_repeats
+from .counting_kernels import Index, fetch_ahead, has_repeats
 from .jit import inline, kernel, summing_kernel
 
 _RUN = 4096  # rows, whose weights and classes stay in the cache while their columns are gone through
@@ -18,7 +18,7 @@ Array = np.ndarray
 
 
 @inline
-def _add(totals: Array, at: int, value: float, shifted: float, weight: float) -> None:
+def _add(totals: Array, at: Index, value: float, shifted: float, weight: float) -> None:
     totals[0, at] += weight * shifted
     totals[1, at] += weight * shifted * shifted
     totals[2, at] += weight if value != 0 else 0.0
