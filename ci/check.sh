@@ -10,8 +10,6 @@ source "$scratch/venv/bin/activate"
 
 # CuPy brings the compiler for the kernels, and torch is one of the backends; neither needs a card.
 python -m pip install --quiet --no-compile ".[test,lint,cuda13]" "torch==2.13.0"
-ruff check .
-ruff format --check .
 
 # These use one core each, so they run beside the tests and report after them.
 declare -A beside
@@ -19,6 +17,8 @@ start() {
     "${@:2}" >"$scratch/$1.log" 2>&1 &
     beside[$1]=$!
 }
+start lint ruff check .
+start format ruff format --check .
 start types mypy --cache-dir "$scratch/mypy"
 start installation bash ci/install.sh
 if [ -n "${DIMRED_GPU_SIMULATOR:-}" ]; then
