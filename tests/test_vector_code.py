@@ -108,7 +108,7 @@ def test_the_rounding_is_the_same_for_any_number_of_threads(form, monkeypatch):
 def test_other_processors_use_blas(monkeypatch, features):
     monkeypatch.setattr(vector_code, "this_processor", lambda: Processor("other", features))
     monkeypatch.setattr(compiled, "_VECTOR_WORK", 0)
-    X = np.random.default_rng(5).normal(size=(300, 60)).astype("f4")
+    X = np.random.default_rng(5).normal(size=(100, 520)).astype("f4")  # too wide for `thin`
     assert dense.rough_rounding(10**6, 500) is None
     assert_array_equal(rough(X).products, primitives.gram(X, None, None, np.float32).products)
 
@@ -150,8 +150,9 @@ def check_thin(X, k, dtype, weights):
 def test_thin_products(monkeypatch, processor, stored, dtype, order, weighted):
     use(processor, monkeypatch)
     monkeypatch.setattr(thin, "_CALL_ROWS", 256)
+    monkeypatch.setattr(thin, "beats_blas", lambda *_, **__: True)
     random = np.random.default_rng(7)
-    for n, width, k in [(31, 2, 1), (70, 8, 8), (1100, 37, 3), (600, 16, 33), (150, 1100, 17)]:
+    for n, width, k in [(31, 2, 1), (70, 8, 8), (1100, 37, 3), (600, 16, 33), (150, 1100, 17), (200, 90, 50)]:
         X = (random.normal(size=(n + 1, width + 3)) * 9 + 20).astype(stored, order=order)[1:, 1:-2]
         check_thin(X, k, np.dtype(dtype), random.exponential(size=2 * n)[::2] if weighted else None)
 

@@ -22,7 +22,6 @@ _BLAS_CHAIN = 512  # BLAS starts a new sum after at most about this many rows
 _SUM_CHAIN = 128  # for column sums, whose error adds to that of the products once the mean is taken out
 _PANEL = 512  # columns; beyond two of these, threads share one Gram matrix
 _INT16_WIDTH = 48  # fewer columns take longer to round than to multiply
-_THIN, _THIN_GRAM = 64, 320  # columns of a factor and of a Gram matrix, beyond which BLAS does as well as `thin`
 
 
 def _threads_worth(X: np.ndarray, width: int = 0) -> float:
@@ -117,12 +116,14 @@ def _weighted_tiles(
         yield tile
 
 
-def _takes_thin(X: np.ndarray, dtype: Any, work: float) -> bool:
-    if not (worth_vector_code(len(X), X.shape[1], work * np.dtype(dtype).itemsize / 4) and is_readable(X)):
+def _takes_thin(X: np.ndarray, dtype: Any, M: np.ndarray | None, products: float) -> bool:
+    """For this many products with M, or with X itself."""
+    dtype, k = np.dtype(dtype), X.shape[1] if M is None else M.shape[1]
+    if not (worth_vector_code(len(X), X.shape[1], products * k * dtype.itemsize / 4) and is_readable(X)):
         return False
     from . import thin
 
-    return thin.is_available()
+    return thin.beats_blas(k, dtype, is_gram=M is None)
 
 
 def _by_thin(
@@ -195,7 +196,7 @@ def _gram(
     row_bytes = width * np.dtype(dtype).itemsize
     run = min(most_rows, _MOST_ROWS if row_bytes <= 4096 else _MOST_ROWS // 2)
     rows = run * max(1, _NARROW_TILE_BYTES // (run * row_bytes) if weights is None and run == _MOST_ROWS else 1)
-    is_thin = width <= _THIN_GRAM and _takes_thin(X, dtype, width / 2)
+    is_thin = _takes_thin(X, dtype, None, 0.5)
 
     def work(*span: Any) -> tuple[np.ndarray, np.ndarray]:
         sums, total = np.zeros(width), np.zeros((width, width))
@@ -255,7 +256,7 @@ def times(
     rows = _tile_rows(X, M.dtype, least=max(64, min(1024, 4 * M.shape[1])))
     rows = max(rows, _NARROW_TILE_BYTES // (sum(M.shape) * M.itemsize) // 64 * 64)  # no sum runs down these rows
     subtract = None if offset is None else _subtracter(offset, len(X))
-    is_thin = M.shape[1] <= _THIN and result.flags.carray and _takes_thin(X, M.dtype, M.shape[1])
+    is_thin = result.flags.carray and _takes_thin(X, M.dtype, M, 1)
 
     def work(*span: Any) -> None:
         if is_thin:
@@ -285,7 +286,7 @@ def gram_times(
     X: np.ndarray, shift: np.ndarray | None, M: np.ndarray, offset: np.ndarray, weights: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     rows = _tile_rows(X, M.dtype, least=min(256, 16 * M.shape[1]))
-    is_thin = M.shape[1] <= _THIN and _takes_thin(X, M.dtype, 16 * M.shape[1])  # Lanczos repeats it many times
+    is_thin = _takes_thin(X, M.dtype, M, 16)  # Lanczos repeats it many times
 
     def work(*span: Any) -> tuple[np.ndarray, np.ndarray]:
         sums, total = np.zeros(M.shape[1]), np.zeros(M.shape[::-1])

@@ -7,6 +7,8 @@ there is no M. It is either written out, or weighted and then summed and multipl
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,30 +40,41 @@ class _Operands(NamedTuple):
     out: Memory | None
     sums: Memory
     total: Memory
+    is_wide: bool
+    """Whether to form the sums for two vectors at once, which saves loads where there are the registers for it."""
+
+
+def _lefts(work: _Operands, stop: Value) -> Iterator[list[Value]]:
+    """The first columns of the vectors that are worked on together."""
+    code, count = stop.code, 1 + work.is_wide
+    for left in code.range(0, stop, count * code.lanes):
+        yield [left + j * code.lanes for j in range(count)]
 
 
 def _products(
-    A: list[Memory], a_step: Value | int, B: Memory, b_step: Value, steps: Value, coming: Rows
+    A: list[Memory], a_step: Value | int, B: list[Memory], b_step: Value, steps: Value, coming: Rows
 ) -> list[Value]:
-    """For each array of A, the sum of its numbers times the vectors of B."""
-    totals = [B.code.full(0, B.dtype) for _ in A]
+    """For each array of A and each of B, the sum of the first's numbers times the second's vectors."""
+    totals = [steps.code.full(0, A[0].dtype)] * len(A) * len(B)
     for step in coming.fetched_during(steps, 1, totals, _RUN):
-        vector = B.vector(step * b_step)
-        for i, numbers in enumerate(A):
-            totals[i] += vector * numbers[step * a_step]
+        factors = product([numbers[step * a_step] for numbers in A], [vectors.vector(step * b_step) for vectors in B])
+        for cell, (number, vector) in enumerate(factors):
+            totals[cell] += vector * number
     return totals
 
 
 def _multiply(code: Code, work: _Operands, M: Memory, count: Value, coming: Rows) -> None:
-    for left in code.range(0, work.k, code.lanes):
+    for lefts in _lefts(work, work.k):
         for row in code.range(0, count, 1):
-            work.U[row * work.u_stride + left] = work.offset.vector(left) * -1
+            for left in lefts:
+                work.U[row * work.u_stride + left] = work.offset.vector(left) * -1
         for first in code.range(0, work.rows.width, _CHAIN):
-            steps, B = (work.rows.width - first).at_most(_CHAIN), M + first * work.u_stride + left
+            steps, B = (work.rows.width - first).at_most(_CHAIN), [M + first * work.u_stride + left for left in lefts]
             for top in code.range(0, count, _HIGH):
                 A = [work.Z + (top + i) * work.z_stride + first for i in range(_HIGH)]
-                for i, product in enumerate(_products(A, 1, B, work.u_stride, steps, coming)):
-                    work.U.add((top + i) * work.u_stride + left, product)
+                totals = _products(A, 1, B, work.u_stride, steps, coming)
+                for (i, left), total in zip(product(range(_HIGH), lefts), totals, strict=True):
+                    work.U.add((top + i) * work.u_stride + left, total)
 
 
 def _add_up(code: Code, work: _Operands, U: Memory, count: Value, coming: Rows) -> None:
@@ -71,11 +84,15 @@ def _add_up(code: Code, work: _Operands, U: Memory, count: Value, coming: Rows) 
             vectors = [U.vector((top + i) * work.u_stride + left) for i in range(_HIGH)]
             sums[0] += in_pairs(Value.__add__, vectors).astype(float)
         work.sums.add(left, sums[0])
-    for left in code.range(0, work.rows.width, code.lanes):
-        for top in code.range(0, work.k if work.M else (left + code.lanes).at_most(work.k), _HIGH):  # or one triangle
-            A = [U + top + i for i in range(_HIGH)]
-            for i, product in enumerate(_products(A, work.u_stride, work.Z + left, work.z_stride, count, coming)):
-                work.total.add((top + i) * work.z_stride + left, product.astype(float))
+    for lefts in _lefts(work, work.rows.width):
+        height = work.k if work.M else (lefts[-1] + code.lanes).at_most(work.k)  # one triangle of a Gram matrix
+        for top in code.range(0, height, _HIGH):
+            cells = [(top + i) * work.z_stride + left for i, left in product(range(_HIGH), lefts)]
+            for cell in cells:
+                work.total.prefetch(cell)
+            A, B = [U + top + i for i in range(_HIGH)], [work.Z + left for left in lefts]
+            for cell, total in zip(cells, _products(A, work.u_stride, B, work.z_stride, count, coming), strict=True):
+                work.total.add(cell, total.astype(float))
 
 
 def _pass(code: Code, work: _Operands) -> None:
@@ -98,8 +115,12 @@ def _pass(code: Code, work: _Operands) -> None:
             _add_up(code, work, work.U if work.weights else U, run.height, coming)
 
 
-def is_available() -> bool:
-    return all(map(vector_code.this_processor().has, ("avx2", "fma")))
+def beats_blas(k: int, dtype: np.dtype, is_gram: bool) -> bool:
+    """For a U of this many columns. Beyond these, BLAS multiplies for long enough to repay its copies."""
+    processor = vector_code.this_processor()
+    if processor.lanes == 16:
+        return k <= (128 * dtype.itemsize if is_gram else 64)
+    return processor.has("avx2") and processor.has("fma") and k <= (128 if is_gram else 32)
 
 
 def products(
@@ -113,12 +134,16 @@ def products(
     out: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The sums of w U, and (w U)ᵀ Z; or U in `out`. X and `out` are the `readable_rows` of larger arrays."""
-    lanes, width = vector_code.this_processor().lanes * 4 // dtype.itemsize, X.shape[1]
-    k, unit = width if M is None else M.shape[1], max(lanes, _HIGH)
-    z_stride = -(-width // unit) * unit | unit  # an odd number of vectors, or the rows would share the cache's sets
+    processor, width = vector_code.this_processor(), X.shape[1]
+    lanes, k = processor.lanes * 4 // dtype.itemsize, width if M is None else M.shape[1]
+    vectors = -(-k // lanes)
+    is_wide = processor.lanes == 16 and (vectors % 2 == 0 or vectors > 5)
+    line, unit = max(lanes, _HIGH), max(lanes << is_wide, _HIGH)
+    z_stride = -(-width // unit) * unit | line  # an odd number of vectors, or the rows would share the cache's sets
     u_stride = z_stride if M is None else -(-k // unit) * unit
-    steps_a_row = width * -(-k // lanes) / _HIGH * (0.5 if M is None else 2 if out is None else 1)
+    steps_a_row = width * vectors / (_HIGH << is_wide) * (0.5 if M is None else 2 if out is None else 1)
     fixed: dict[str, Any] = {
+        "is_wide": is_wide,
         "k": k,
         "z_stride": z_stride,
         "u_stride": u_stride,
