@@ -419,9 +419,15 @@ def test_help_imports_nothing_heavy():
 def test_a_job_on_a_table_loads_no_library_that_it_does_not_use(table):
     script = "import sys; from dimred_gpu._cli import main; assert main() == 0; print(*sys.modules)"
     done = subprocess.run(
-        [sys.executable, "-c", script, "pca", table, "-q"], capture_output=True, text=True, check=True
+        [sys.executable, "-c", script, "pca", table, "-q", "-o", "m"], capture_output=True, text=True, check=True
     )
-    assert not {"pandas", "numba", "matplotlib", "dask"} & set(done.stdout.split())
+    assert not {"pandas", "numba", "matplotlib", "dask", "scipy.stats"} & set(done.stdout.split())
+
+
+def test_a_deferred_library_works_when_it_is_needed(table):
+    command = [*COMMAND, "pca", table, "--target", "price", "--shuffle", "--json"]  # its splitter needs scipy.stats
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout)["cv_errors"] == pytest.approx(facts(*command[len(COMMAND) : -1])["cv_errors"])
 
 
 def test_closed_pipe_is_quiet(table):

@@ -45,7 +45,8 @@ def test_they_open_with_no_extra():
 
 def test_the_manual_lists_every_field():
     page = (Path(__file__).parents[1] / "docs/model-format.md").read_text(encoding="utf-8")
-    names = {result.field for kind in fields._MODELS.values() for result in declared_results(kind).values()} - {None}
+    kinds = map(fields._class, fields._MODELS)
+    names = {result.field for kind in kinds for result in declared_results(kind).values()} - {None}
     names |= {*fields.RECORDS, *(name for record in fields.RECORDS.values() for name in record._fields)}
     stored = fields.of(PCA().fit(np.eye(3)), True)
     assert [name for name in {*names, *stored, *stored["columns"]} if f"`{name}`" not in page] == []

@@ -13,7 +13,6 @@ from sklearn.base import BaseEstimator, is_regressor
 from .._data.dataset import Dataset
 from .._data.schema import Schema
 from .._errors import DataError, Notice, ParameterError, listed
-from .._estimators.selector import FeatureSelector
 from .._text.bag_of_words import BagOfWords
 from ..io._files import File
 from ..io._formats import MATRIX, TABLE, Format
@@ -21,7 +20,7 @@ from . import results, running
 from .arguments import CONFIDENCE
 from .models import loaded, steps_of
 from .outliers import WithOutliers
-from .reports import Report
+from .reports import Report, is_selector
 from .terminal import notify
 
 
@@ -40,7 +39,7 @@ def apply(args: Namespace) -> Report:
         facts, lines = results.write_rows(args, args.output, reduced(args, steps[-1], dataset), label_type, classes)
         names = dataset.get_feature_names_out() if args.plot else None
         results.draw(args, steps[-1], dataset, names)
-    on_gpu = args.device.startswith("cuda") and not all(isinstance(s, FeatureSelector | BagOfWords) for s in steps)
+    on_gpu = args.device.startswith("cuda") and not all(is_selector(s) or isinstance(s, BagOfWords) for s in steps)
     return Report({**facts, "n_features": n_features, "device": args.device if on_gpu else "cpu"}, lines)
 
 

@@ -163,7 +163,7 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
-    "select": Command("fitting", "FILES... --label COL [--text COL]",
+    "select": Command("selecting", "FILES... --label COL [--text COL]",
                       "rank words or columns by what they say of a class or a number", {
         "ranking": (replace(_LABEL, help="the classes; for a matrix, a file of them"),
                     replace(_TARGET, metavar="COL", help="a column of numbers, in place of classes"),

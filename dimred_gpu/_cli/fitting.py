@@ -1,4 +1,4 @@
-"""`dimred select` and `dimred pca`."""
+"""`dimred pca`, and the steps of a fit that `dimred select` shares with it."""
 
 from __future__ import annotations
 
@@ -15,8 +15,6 @@ from .._estimators.linear import LinearModel
 from .._estimators.pca import PCA
 from .._estimators.pls import PLSRegression
 from .._estimators.regression import PCRegression
-from .._estimators.selector import FeatureSelector
-from .._selection.criteria import CRITERIA
 from .._text.bag_of_words import BagOfWords
 from . import arguments, results, running
 from .applying import reduced
@@ -28,27 +26,6 @@ _VARIANCE_KEPT = 0.95
 _NEARLY_ALL = 0.9
 _DWARFS = 2
 _SMALL_BYTES = 10**6
-
-
-def select(args: Namespace) -> Report:
-    if args.k != "cv":
-        refuse(args, [arguments.CV, *arguments.FOLDS], "-k cv")
-    if args.criterion != "posterior_variance":
-        refuse(args, [arguments.ALPHA], "--criterion posterior_variance")
-    vectorizer = _vectorizer(args)
-    options = given(args, [*arguments.SELECTOR, *[arguments.MIN_DF] * (vectorizer is None)])
-    criterion = options.pop("criterion", "impurity" if args.target is None else "variance_reduction")
-    if args.target is not None and not CRITERIA[criterion].numeric:
-        numeric = " or ".join(name for name, its in CRITERIA.items() if its.numeric)
-        raise ParameterError(f"{criterion} scores classes, which are given with --label. --target takes {numeric}.")
-    if len(args.target or ()) > 1:
-        raise ParameterError("select takes one --target. Run it once for each.")
-    model = FeatureSelector(criterion, **options, **running.settings(args))
-    model._check_options()
-    dataset = running.opened(args, keep=args.keep, vectorizer=vectorizer, **_labels(args, model))
-    if "label" not in dataset.roles:
-        raise ParameterError("select needs --label, the column of classes, or --target, a column of numbers.")
-    return _fit(args, model, dataset)
 
 
 def pca(args: Namespace) -> Report:
@@ -71,22 +48,22 @@ def pca(args: Namespace) -> Report:
         refuse(args, [arguments.NO_CV, arguments.PLS], "--target")
         model = PCA(**options, **given(args, arguments.PCA))
     model._check_options()
-    if (vectorizer := _vectorizer(args)) is None:
+    if (vectorizer := vectorizer_for(args)) is None:
         refuse(args, [arguments.MIN_DF], "--text")
-    dataset = running.opened(args, keep=args.keep, vectorizer=vectorizer, **_labels(args, model))
+    dataset = running.opened(args, keep=args.keep, vectorizer=vectorizer, **labels_for(args, model))
     if dataset.sparse and args.k is None and args.target is None:
         k = 100 if sum(part.size for part in dataset.parts) > _SMALL_BYTES else 2
         raise ParameterError(f"Text and sparse input need a count, such as -k {k}: a share can take thousands.")
-    return _fit(args, model, dataset)
+    return fit(args, model, dataset)
 
 
-def _labels(args: Namespace, model: Model) -> dict[str, object]:
+def labels_for(args: Namespace, model: Model) -> dict[str, object]:
     if results.predicts_numbers(model) and args.label_type == "text":
         raise ParameterError("A target is a number. For classes, use 'dimred select' with --label.")
     return {"label": args.target or args.label} | ({"label_type": "number"} if results.predicts_numbers(model) else {})
 
 
-def _fit(args: Namespace, model: Model, dataset: Dataset) -> Report:
+def fit(args: Namespace, model: Model, dataset: Dataset) -> Report:
     stop_list = [] if args.stop_words in (None, "english") else [args.stop_words]
     results.check(args, model, [*dataset.files, *stop_list])
     with running.job(args, dataset) as dataset:
@@ -119,7 +96,7 @@ def _note_units(model: PCA | LinearModel) -> None:
         )
 
 
-def _vectorizer(args: Namespace) -> BagOfWords | None:
+def vectorizer_for(args: Namespace) -> BagOfWords | None:
     if args.text is None and not running.holds_documents(running.input_format(args)):
         refuse(args, [flag for flag in arguments.WORDS if flag is not arguments.MIN_DF], "--text")
         refuse(args, arguments.TFIDF, "--text")

@@ -10,12 +10,11 @@ from sklearn.pipeline import Pipeline
 
 from .._errors import DataError, ParameterError
 from .._estimators.base import Model
-from .._estimators.selector import FeatureSelector
 from ..io._files import File
 from ..io._models import load
 from ..io._urls import shown
 from . import outputs, results
-from .reports import Report, report_on
+from .reports import Report, is_selector, report_on
 from .terminal import notify
 
 _NIGHTLY = "Merge into a new file, then move that over the old one: -o next.dimred && mv next.dimred all.dimred"
@@ -84,7 +83,7 @@ def _started(model: BaseEstimator, k: float | str | None, is_alone: bool) -> Mod
     if k is None and getattr(model, name) == "cv":
         raise ParameterError("It chose k by cross-validation, which needs the rows themselves. Say how many with -k.")
     options = {} if k is None else {name: None if (name, k) == ("n_components", "all") else k}
-    if is_alone and isinstance(model, FeatureSelector):
+    if is_alone and is_selector(model):
         return model.reselect(**options)
     return clone(model).set_params(**options).merge(model)
 

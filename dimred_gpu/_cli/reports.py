@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._errors import counted
-from .._estimators.linear import LinearModel
+from .._estimators.base import Model
 from .._estimators.pca import PCA
-from .._estimators.selector import FeatureSelector
 from .terminal import notify, shortened, table
 
 _NAMES_SHOWN, _NAMES_IN_JSON = 3, 10
@@ -21,11 +20,16 @@ class Report(NamedTuple):
     lines: list[str]
 
 
+def is_selector(model: object) -> bool:
+    """By name, because importing the class would double the time of a small PCA."""
+    return type(model).__name__ == "FeatureSelector"
+
+
 def report_on(model: Any, top: int, names: np.ndarray | None = None) -> Report:
     """`names` are those of the model's input, where an earlier step of a pipeline knows them."""
-    for kind, describe in {FeatureSelector: _selector, PCA: _pca, LinearModel: _regression}.items():
-        if isinstance(model, kind):
-            return describe(model, top, model._schema.names_or_default if names is None else names)
+    if isinstance(model, Model):
+        describe = _selector if is_selector(model) else _pca if isinstance(model, PCA) else _regression
+        return describe(model, top, model._schema.names_or_default if names is None else names)
     words = model.get_feature_names_out().tolist()
     facts = {"model": "BagOfWords", "n_samples": None, "n_features": len(words), "k": len(words), "device": "cpu"}
     heading = f"A vocabulary of {counted(len(words), 'word')}."

@@ -14,7 +14,6 @@ from .. import io
 from .._data.dataset import Dataset
 from .._errors import ParameterError, counted
 from .._estimators.pca import PCA
-from .._estimators.selector import FeatureSelector
 from .._selection.criteria import CRITERIA
 from ..io import _urls
 from ..io._models import is_model, save
@@ -22,14 +21,14 @@ from ..io._output import creating
 from . import arguments, outputs
 from .flags import refuse
 from .outliers import WithOutliers
-from .reports import Report, loadings_of, ranking_of
+from .reports import Report, is_selector, loadings_of, ranking_of
 from .terminal import shortened, shows_progress
 
 _PANELS_ACROSS = 3
 
 
 def predicts_numbers(model: BaseEstimator) -> bool:
-    return is_regressor(model) or (isinstance(model, FeatureSelector) and CRITERIA[model.criterion].numeric)
+    return is_regressor(model) or (is_selector(model) and CRITERIA[model.criterion].numeric)
 
 
 def check(args: Namespace, model: BaseEstimator, inputs: Iterable[str], remedy: str = "Choose another name.") -> None:
@@ -38,7 +37,7 @@ def check(args: Namespace, model: BaseEstimator, inputs: Iterable[str], remedy: 
     kind = type(model).__name__
     if args.output is None:
         refuse(args, [arguments.NO_STATISTICS], "-o")
-    if args.scores is not None and not isinstance(model, FeatureSelector):
+    if args.scores is not None and not is_selector(model):
         raise ParameterError(f"--scores is for models from select, and this is a {kind}.")
     if args.loadings is not None and not (isinstance(model, PCA) or is_regressor(model)):
         raise ParameterError(f"--loadings is for models from pca, and this is a {kind}.")
@@ -111,7 +110,7 @@ def draw(args: Namespace, model: BaseEstimator, rows: Dataset | None = None, nam
 
 def _usual_plot(args: Namespace, model: BaseEstimator) -> str:
     is_new_data = args.command == "apply"
-    if isinstance(model, FeatureSelector):
+    if is_selector(model):
         return "scores"
     if isinstance(model, PCA):
         return "outliers" if args.outliers else "biplot" if is_new_data else "scree"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +16,6 @@ from ..._errors import ParameterError, spelled
 from ..._estimators import scores
 from ..._estimators.base import Model, declared_results
 from ..._estimators.fitted import Results, Seen
-from ..._estimators.pca import PCA
-from ..._estimators.pls import PLSRegression
-from ..._estimators.regression import PCRegression
-from ..._estimators.selector import FeatureSelector
 from ..._selection.criteria import CRITERIA
 from ..._summaries import SUMMARIES
 from ..._text.bag_of_words import BagOfWords
@@ -27,7 +24,8 @@ from ..._text.storing import fields_of, from_fields
 
 Fields = dict[str, Any]
 
-_MODELS: dict[str, type[Model]] = {kind.__name__: kind for kind in (PCA, PCRegression, PLSRegression, FeatureSelector)}
+# By name, so that saving a PCA does not wait for the selector's imports.
+_MODELS = ("PCA", "PCRegression", "PLSRegression", "FeatureSelector")
 _NOT_SAVED = "it was saved without its statistics. Save it with statistics=True, or without --no-statistics."
 
 
@@ -43,6 +41,12 @@ class Unsaved(NamedTuple):
 RECORDS = SUMMARIES | {"unsaved": Unsaved, "fill": Fill, "word_frequencies": Frequencies}
 
 
+def _class(name: str) -> type[Model]:
+    if name not in _MODELS:
+        raise KeyError(name)
+    return getattr(import_module("...", __package__), name)
+
+
 def of(model: Any, statistics: bool | None) -> Fields:
     from sklearn.pipeline import Pipeline
     from sklearn.utils.validation import check_is_fitted
@@ -50,7 +54,7 @@ def of(model: Any, statistics: bool | None) -> Fields:
     if isinstance(model, Pipeline):
         steps = [[name, step if step in (None, "passthrough") else of(step, statistics)] for name, step in model.steps]
         return {"estimator": "Pipeline", "steps": steps}
-    kind = next((name for name, known in _MODELS.items() if type(model) is known), None)
+    kind = next((name for name in _MODELS if name == type(model).__name__ and type(model) is _class(name)), None)
     if kind is None and type(model) is not BagOfWords:
         raise ParameterError(
             f"save takes this library's estimators, or a Pipeline of them, not a {type(model).__name__}."
@@ -136,7 +140,7 @@ def restored(stored: Fields, device: str | None, place: Place) -> Any:
         )
     if stored["estimator"] == "BagOfWords":
         return from_fields(stored)
-    model = _MODELS[stored["estimator"]](**stored["options"] | {"device": device})
+    model = _class(stored["estimator"])(**stored["options"] | {"device": device})
     if stored["output"]:
         model._sklearn_output_config = {"transform": stored["output"]}
     schema, statistics = _schema(stored["columns"]), stored["statistics"] or {}
