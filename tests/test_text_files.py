@@ -45,7 +45,9 @@ PEERS = {
 
 def write(path, texts, labels):
     path.write_text(
-        "".join(json.dumps({"topic": int(y), "body": x}) + "\n" for x, y in zip(texts, labels, strict=True))
+        "".join(
+            json.dumps({"topic": np.asarray(y).item(), "body": x}) + "\n" for x, y in zip(texts, labels, strict=True)
+        )
     )
     return path
 
@@ -173,6 +175,19 @@ def test_a_model_of_the_first_release_keeps_its_own_words(tmp_path):
     expected = (counts - model.mean_) @ model.components_.T
     for rows in (new, posts(write(tmp_path / "new.jsonl", new, [0, 0]))):
         np.testing.assert_allclose(np.asarray(model.transform(rows)), expected, atol=1e-12)
+
+
+def test_a_model_of_the_first_release_takes_more_texts(tmp_path):
+    old = Path(__file__).parent / "format_1/command_select.dimred"
+    new = write(tmp_path / "new.jsonl", ["goal\u0301 goal中文"] * 2, ["sport"] * 2)
+    continued = load(old).partial_fit(posts(new))
+    assert "goal中文" in continued.feature_names_in_
+    with pytest.raises(ParameterError, match="word rules") as refusal:
+        load(old).merge(FeatureSelector().partial_fit(posts(new)))
+    remedy = {"token_pattern": CountVectorizer().token_pattern}
+    assert f"token_pattern={remedy['token_pattern']!r}" in str(refusal.value)
+    merged = load(old).merge(FeatureSelector().partial_fit(posts(new, **remedy)))
+    np.testing.assert_array_equal(merged.counts_, continued.counts_)
 
 
 def test_many_rows_with_no_known_word_are_reported(shards, tmp_path):
