@@ -9,6 +9,7 @@ from .._backend import Array, Matrix, Sparse, beside, namespace, place_of, to_ho
 from .._backend.protocol import EDGES, FRACTIONAL, LARGE, NEGATIVE, SMALL
 from .._data.folds import RowSet
 from .._data.source import Source
+from .._settings import Settings
 from .._summaries import PresenceCounts, Splits, Target
 from .._summaries.block import Block, reads_in_place
 from .._summaries.presence import presence_of
@@ -133,7 +134,7 @@ def _sample_of(block: Block, rows: RowSet, columns: Array | range) -> list[np.nd
 
 
 def _candidates_of(block: Block, columns: Array | range, edges: Array, numeric: bool) -> PresenceCounts:
-    return presence_of(block._replace(X=columns_of(block.X, columns)), edges, numeric, None)
+    return presence_of(block._replace(X=columns_of(block.X, columns)), edges, numeric, Settings())
 
 
 @reads_in_place

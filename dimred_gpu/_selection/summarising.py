@@ -41,18 +41,18 @@ class Scoring(NamedTuple):
 
     def summarised(self, source: Source, may_split: bool = True) -> tuple[Source, Statistics]:
         """And the source, held if it had to be. One pass is enough but for means and measurements."""
-        numeric, max_memory = self.criterion.numeric, source.settings.max_memory
+        numeric, settings = self.criterion.numeric, source.settings.quiet
         if self.criterion.reads_values:
             require(self.threshold is None, "threshold", self.threshold, "left out with F scores")
-            return source, source.reduce(sums_of, numeric, max_memory)
+            return source, source.reduce(sums_of, numeric, settings)
         if source.width is None and not is_among(self.threshold, [None, "nonzero"]):
             source = source.held()  # so that the words are known
         if not is_among(self.threshold, [None, "nonzero", "best"]):
-            counts = source.reduce(presence_of, self._thresholds(source), numeric, max_memory)
+            counts = source.reduce(presence_of, self._thresholds(source), numeric, settings)
             return source, counts._replace(at_means=is_among(self.threshold, ["mean"]))
         if may_split and not source.sparse and source.rows is None and self.threshold != "nonzero":
             source = source.held()  # a table nearly always has measurements, and is then parsed only once
-        counts = source.reduce(presence_of, None, numeric, max_memory)
+        counts = source.reduce(presence_of, None, numeric, settings)
         if may_split and len(columns := self._to_split(counts, source.schema)):
             source = source.held()
             counts = counts._replace(splits=best_splits(source, counts, columns, self.class_weight))

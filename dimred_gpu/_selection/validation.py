@@ -19,6 +19,7 @@ from .._data.folds import Subset, in_training_rows, splits_of
 from .._data.source import Source
 from .._errors import DataError, Option, ParameterError
 from .._parameters import is_among
+from .._settings import Settings
 from .._summaries import Classes, Moments, PresenceCounts, Target, ValueSums
 from .._summaries.block import Block
 from .._summaries.classes import union
@@ -72,7 +73,7 @@ def cross_validate(
 
 def _holds_words(source: Source, summary: Statistics, scoring: Scoring) -> bool:
     if not isinstance(summary, PresenceCounts) or summary.thresholds is not None:
-        summary = source.reduce(presence_of, None, False, source.settings.max_memory)
+        summary = source.reduce(presence_of, None, False, source.settings.quiet)
     assert isinstance(summary, PresenceCounts)
     is_declared = source.schema.vectorizer is not None or is_among(scoring.threshold, ["nonzero"])
     return not (summary.kinds & NEGATIVE).any() and (is_declared or not len(measurements(summary)))
@@ -81,7 +82,7 @@ def _holds_words(source: Source, summary: Statistics, scoring: Scoring) -> bool:
 def _naive_bayes(
     train: Source, test: Source, best: np.ndarray, ends: np.ndarray, scoring: Scoring
 ) -> tuple[Array, float] | None:
-    sums = without_empty_classes(train.reduce(sums_of, False, train.settings.max_memory))
+    sums = without_empty_classes(train.reduce(sums_of, False, train.settings.quiet))
     assert isinstance(sums, ValueSums)
     y, totals = sums.y, sums.about(np.zeros_like(sums.shift)).table
     steps = [np.sort(best[start:stop]) for start, stop in pairwise([0, *ends])]
@@ -136,7 +137,7 @@ def _linear_model(
 
 def _moments_of(block: Block, columns: Array, numeric: bool) -> tuple[Moments | None, ValueSums]:
     block = block._replace(X=columns_of(block.X, columns))
-    return scatter_of(block), sums_of(block, numeric, None)
+    return scatter_of(block), sums_of(block, numeric, Settings())
 
 
 def _linear_results(block: Block, y: Outcome, columns: Array, models: list[tuple[Array, Array]]) -> tuple[Array, float]:

@@ -123,7 +123,7 @@ def outcome_of(block: Block, numeric: bool) -> tuple[Outcome, Array]:
     return Classes(labels, np.bincount(codes, weights), rows, weight, False), codes
 
 
-def check_table(y: Outcome, width: int, max_memory: int | None, place: Place) -> None:
+def check_table(y: Outcome, width: int, settings: Settings, place: Place) -> None:
     """Refuse a table that cannot be made and ranked, before it is allocated."""
     purpose = f"A table of {y.lines:,} classes by {width:,} features" if y.lines > 2 else f"Ranking {width:,} features"
     numeric = Option("criterion", "variance_reduction")
@@ -132,8 +132,11 @@ def check_table(y: Outcome, width: int, max_memory: int | None, place: Place) ->
     remedy = (doubt if y.lines > 2 else (), fewer)
     if y.lines * width > _MOST_CELLS:
         raise DataError(f"{purpose} is past the limit of {_MOST_CELLS:,} cells. ", remedy, ".")
-    needed, more = width * (_CELL_BYTES * y.lines + _COLUMN_BYTES), (", or raise ", Option("max_memory"))
-    Settings(max_memory=max_memory).require_memory(needed, place, purpose, (remedy, more if max_memory else (), "."))
+    if settings.has_memory(width * (each := _CELL_BYTES * y.lines + _COLUMN_BYTES), place):
+        return
+    hashing = " (for text, ", Option("n_features", 2 ** int(np.log2(max(1, settings.memory(place) / each)))), ")"
+    more = (", or raise ", Option("max_memory")) if settings.max_memory else ()
+    settings.require_memory(width * each, place, purpose, (remedy, hashing, more, "."))
 
 
 def reindexed(table: Array, positions: np.ndarray, width: int, new: float = 0) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from .. import _backend as backend
 from .._backend import HOST, Array, DType, Matrix, Sparse, beside, namespace, place_of, to_host
 from .._errors import Option, ParameterError
+from .._settings import Settings
 from .block import Block, reads_in_place
 from .outcomes import Outcome, Target, check_table, outcome_of, reindexed
 
@@ -64,12 +65,12 @@ class PresenceCounts(NamedTuple):
     def merge_at(self, other: PresenceCounts, positions: np.ndarray, width: int) -> PresenceCounts:
         """On the host, merge with a table whose columns go to the given positions, without widening that first."""
         y = self._merged_terms(other)[0]
-        check_table(y, width, None, HOST)
+        check_table(y, width, Settings(), HOST)
         ours, theirs = (side.y.converted(side.table, y) for side in (self, other))  # type: ignore[arg-type]
         table = np.zeros((y.lines, width), _common_dtype(y, ours, theirs))
-        table[:, : ours.shape[1]] = ours
-        for line, values in zip(table, theirs, strict=True):
-            line[positions] += values
+        for line, earlier, values in zip(table, ours, theirs, strict=True):  # a line at a time, so in the cache
+            line[: len(earlier)] = earlier
+            np.add.at(line, positions, values.astype(line.dtype, copy=False))
         frequency, kinds = (np.pad(values, (0, width - len(values))) for values in (self.frequency, self.kinds))
         frequency[positions] += other.frequency
         kinds[positions] |= other.kinds
@@ -107,12 +108,12 @@ def _common_dtype(y: Outcome, ours: Array, theirs: Array) -> DType:
 
 
 @reads_in_place
-def presence_of(block: Block, thresholds: Array | None, numeric: bool, max_memory: int | None) -> PresenceCounts:
+def presence_of(block: Block, thresholds: Array | None, numeric: bool, settings: Settings) -> PresenceCounts:
     """If `thresholds` has a row of edges for each column, the table has a column for each edge."""
     X, weights = block.X, block.weights
     y, by_row = outcome_of(block, numeric)
     limits = to_host(thresholds)
-    check_table(y, X.shape[1] if limits is None else limits.size, max_memory, place_of(X))
+    check_table(y, X.shape[1] if limits is None else limits.size, settings, place_of(X))
     count = _sum_targets if isinstance(y, Target) else _count_labels if y.multilabel else _count_classes
     table, frequency, kinds = count(X, y, by_row if by_row.ndim == 2 else beside(by_row, X), weights, thresholds)
     return PresenceCounts(y, table, to_host(frequency).astype(float), kinds, None if limits is None else limits.ravel())

@@ -9,6 +9,7 @@ import numpy as np
 from .. import _backend as backend
 from .._backend import NotFinite, beside, namespace, place_of, to_host
 from .._errors import DataError, Option
+from .._settings import Settings
 from .block import Block, reads_in_place
 from .centre import guess_shift, sample_rows
 from .outcomes import Outcome, Target, check_table, outcome_of, reindexed
@@ -56,14 +57,14 @@ class ValueSums(NamedTuple):
 
 
 @reads_in_place
-def sums_of(block: Block, numeric: bool, max_memory: int | None) -> ValueSums:
+def sums_of(block: Block, numeric: bool, settings: Settings) -> ValueSums:
     X, weights = block.X, block.weights
     y, by_row = outcome_of(block, numeric)
     if by_row.ndim == 2:
         raise DataError(
             "F scores need one class a row. For several labels a row, choose another ", Option("criterion"), "."
         )
-    check_table(y, X.shape[1], max_memory, place_of(X))
+    check_table(y, X.shape[1], settings, place_of(X))
     xp = namespace(backend.values_of(X))
     shift = guess_shift(sample_rows(X, weights), xp.float64) if y.rows else None
     if numeric:
