@@ -59,6 +59,8 @@ def terms_of(text, **options):
 
 
 def assert_same_counts(ours, theirs):
+    assert ours.indices.dtype == ours.indptr.dtype
+    ours.check_format()
     assert (ours.format, ours.dtype, ours.shape, ours.nnz) == ("csr", np.int64, theirs.shape, theirs.nnz)
     assert (ours != theirs).nnz == 0
 

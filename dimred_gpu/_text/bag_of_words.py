@@ -16,7 +16,6 @@ from .._errors import DataError
 from .characters import LATEST_RULES
 from .counting import Columns, count_terms, width_of
 from .documents import chunks
-from .exporting import as_sklearn
 from .learning import learn
 from .options import check_columns, checked_dtype, checked_splitter, checked_stop_words, checked_vocabulary
 from .rows import Placed, assembled
@@ -204,6 +203,8 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
         -------
         CountVectorizer, TfidfVectorizer, HashingVectorizer, or a Pipeline of that and a TfidfTransformer
         """
+        from .exporting import as_sklearn
+
         check_is_fitted(self)
         return as_sklearn(self)
 
@@ -261,5 +262,4 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
     def _matrix(self, placed: Placed, kind: type = csr_matrix) -> csr_matrix:
         """Plain counts as this fitted vectorizer gives them."""
         weighted = (lambda rows: rows.as_tfidf(self.idf_, self.sublinear_tf)) if self.tfidf else None
-        whole = assembled(placed, weighted, checked_dtype(self))
-        return kind(tuple(whole), (len(whole.indptr) - 1, self._width()))
+        return assembled(placed, weighted, checked_dtype(self)).matrix(self._width(), kind)

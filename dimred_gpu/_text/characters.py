@@ -16,14 +16,12 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.feature_extraction.text import strip_accents_ascii, strip_accents_unicode
 
 from .documents import code_points
 
 LATEST_RULES = 2
 PLAIN_PATTERN = r"(?u)\b\w\w+\b"
 """`CountVectorizer`'s default. As a `token_pattern`, it asks for the first rules."""
-ACCENT_STRIPPERS = {"ascii": strip_accents_ascii, "unicode": strip_accents_unicode}
 
 _UNSPACED_SCRIPTS = (
     "\u0e00-\u0eff"  # Thai, Lao
@@ -55,12 +53,19 @@ class Characters(NamedTuple):
         if self.rules >= 2:
             text = unicodedata.normalize("NFC", text)
         strip = self.strip_accents
-        return text if strip is None else (strip if callable(strip) else ACCENT_STRIPPERS[strip])(text)
+        return text if strip is None else (strip if callable(strip) else _stripper(strip))(text)
 
     def words(self, prepared: str) -> list[str]:
         if self.rules == 1 or prepared.isascii() or not _patterns().unusual.search(prepared):
             return _plain_words(prepared)
         return _patterns().word.findall(prepared)
+
+
+@cache
+def _stripper(name: str) -> Callable[[str], str]:
+    from sklearn.feature_extraction.text import strip_accents_ascii, strip_accents_unicode
+
+    return strip_accents_ascii if name == "ascii" else strip_accents_unicode
 
 
 class _Patterns(NamedTuple):

@@ -11,11 +11,10 @@ from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from .._errors import Option, ParameterError
 from .._parameters import is_among, is_count, require, require_flag
-from .characters import ACCENT_STRIPPERS, PLAIN_PATTERN, Characters
+from .characters import PLAIN_PATTERN, Characters
 from .splitter import Splitter
 from .vocabulary import Vocabulary
 
@@ -35,7 +34,7 @@ def checked_splitter(bag: BagOfWords, rules: int) -> Splitter:
     require(is_range and is_count(sizes[1], sizes[0]), "ngram_range", sizes, "(shortest, longest), such as (1, 2)")
     is_analyzer = callable(analyzer) or is_among(analyzer, ("word", "char", "char_wb"))
     require(is_analyzer, "analyzer", analyzer, "'word', 'char', 'char_wb' or a function")
-    is_stripper = strip is None or callable(strip) or is_among(strip, ACCENT_STRIPPERS)
+    is_stripper = strip is None or callable(strip) or is_among(strip, ("unicode", "ascii"))
     require(is_stripper, "strip_accents", strip, "'unicode', 'ascii', a function or None")
     require(bag.tokenizer is None or callable(bag.tokenizer), "tokenizer", bag.tokenizer, "a function or None")
     if pattern is not None:
@@ -117,6 +116,8 @@ def checked_stop_words(words: object) -> frozenset[str] | None:
     if words is None:
         return None
     if isinstance(words, str) and words == "english":
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
         return ENGLISH_STOP_WORDS
     if isinstance(words, str) or not isinstance(words, Collection) or not _all_strings(words):
         raise ParameterError(Option("stop_words"), f" must be 'english', a list of words or None, not {words!r:.60}.")

@@ -8,7 +8,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._backend import share_out
+from .._backend import Sparse, share_out
+from .._backend.cpu.sparse import to_scipy
 
 
 class CountRows(NamedTuple):
@@ -52,8 +53,8 @@ class CountRows(NamedTuple):
         values /= np.sqrt(np.add.reduceat(values * values, self.indptr[:-1][is_filled])).repeat(lengths[is_filled])
         return self._replace(data=values)
 
-    def matrix(self, width: int) -> csr_array:
-        return csr_array(tuple(self), shape=(len(self.indptr) - 1, width))
+    def matrix(self, width: int, kind: type = csr_array) -> csr_array:
+        return to_scipy(Sparse(*self, (len(self.indptr) - 1, int(width))), kind)
 
 
 Placed: TypeAlias = list[tuple[CountRows, np.ndarray | None]]

@@ -6,8 +6,6 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeAlias
 
-from sklearn.feature_extraction.text import CountVectorizer
-
 from .characters import Characters
 
 Analyzer: TypeAlias = Callable[[str], Iterable[str]]
@@ -42,6 +40,8 @@ class Splitter(NamedTuple):
             return self.analyzer
         prepared, stop_words, (shortest, longest) = self.characters.prepared, self.stop_words, self.ngram_range
         if self.analyzer != "word":
+            from sklearn.feature_extraction.text import CountVectorizer
+
             peer = CountVectorizer(analyzer=self.analyzer, preprocessor=prepared, ngram_range=self.ngram_range)
             return peer.build_analyzer()
         pattern = self.token_pattern

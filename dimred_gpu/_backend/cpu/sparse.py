@@ -28,15 +28,15 @@ _KERNEL_PAIRS = 2**25
 
 
 @lru_cache(maxsize=16)
-def _blank(shape: tuple[int, int], by_column: bool) -> Any:
-    matrix = (scipy.sparse.csc_array if by_column else scipy.sparse.csr_array)(shape)
+def _blank(shape: tuple[int, int], kind: type) -> Any:
+    matrix = kind(shape)
     del matrix.indptr
     return matrix
 
 
-def to_scipy(X: Sparse) -> Any:
+def to_scipy(X: Sparse, row_kind: type = scipy.sparse.csr_array) -> Any:
     """A SciPy array on the same memory; its constructor would copy a slice, and costs more than a small product."""
-    matrix = copy.copy(_blank(X.shape, X.by_column))
+    matrix = copy.copy(_blank(X.shape, scipy.sparse.csc_array if X.by_column else row_kind))
     matrix.data, matrix.indices, matrix.indptr = X[:3]
     return matrix
 
