@@ -13,7 +13,7 @@ import scipy.sparse
 from .._backend import to_host
 from .._errors import DataError, Option, ParameterError, listed
 from .._settings import Settings
-from .._text.vocabulary import moved
+from .._text.rows import CountRows
 from . import texts
 from .arrays import ArraySource
 from .batches import Batch
@@ -232,7 +232,7 @@ def _with_columns(positions: np.ndarray, batch: Batch) -> Batch:
     if scipy.sparse.issparse(X):
         targets = np.full(X.shape[1], -1)
         targets[positions[found]] = found
-        return batch._replace(X=moved(X, targets, len(positions)))
+        return batch._replace(X=CountRows.of(X).moved(targets).matrix(len(positions)))
     X = X[:, positions]
     X[:, positions < 0] = 0
     return batch._replace(X=X)

@@ -8,11 +8,9 @@ from itertools import repeat
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from .._backend.cpu.compiled import worth_loading
 from .documents import Utf8
-from .rows import CountRows
 
 if TYPE_CHECKING:
     from .._backend.cpu.word_table import WordTable
@@ -124,8 +122,3 @@ class Vocabulary:
 
         offsets = np.require(self._offsets, requirements="W")  # or Numba would compile a second form
         return padded(self._data), offsets[:-1], offsets[1:]
-
-
-def moved(X: csr_array, targets: np.ndarray, width: int) -> csr_array:
-    """X with column j moved to targets[j], or dropped where that is -1."""
-    return CountRows.of(X).moved(targets).matrix(width)
