@@ -128,8 +128,7 @@ def check_table(y: Outcome, width: int, settings: Settings, place: Place) -> Non
     purpose = f"A table of {y.lines:,} classes by {width:,} features" if y.lines > 2 else f"Ranking {width:,} features"
     numeric = Option("criterion", "variance_reduction")
     doubt = ("Check that the labels are classes, not identifiers; for a numeric target, use ", numeric, ". ")
-    fewer = ("Renumber the columns if most are never used, or use fewer (for text, with ", Option("n_features"), ")")
-    remedy = (doubt if y.lines > 2 else (), fewer)
+    remedy = (doubt if y.lines > 2 else (), "Renumber the columns if most are never used, or use fewer")
     if y.lines * width > _MOST_CELLS:
         raise DataError(f"{purpose} is past the limit of {_MOST_CELLS:,} cells. ", remedy, ".")
     if settings.has_memory(width * (each := _CELL_BYTES * y.lines + _COLUMN_BYTES), place):
