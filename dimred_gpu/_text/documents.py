@@ -107,7 +107,7 @@ def _slices(documents: Iterable[str | bytes], allows_lists: bool) -> Iterator[Sl
     if getattr(getattr(documents, "dtype", None), "storage", None) == "pyarrow" and hasattr(documents, "hasnans"):
         documents = documents if documents.hasnans else documents.array.__arrow_array__()  # type: ignore[attr-defined]
     if hasattr(documents, "null_count") and hasattr(documents, "to_pylist"):
-        if str(documents.type) in ("string", "large_string") and not documents.null_count:  # type: ignore[attr-defined]
+        if str(documents.type) in ("string", "large_string") and not documents.null_count:  # type: ignore[union-attr]
             yield from arrow_slices(documents)
             return
         documents = documents.to_pylist()

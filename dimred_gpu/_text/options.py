@@ -71,7 +71,7 @@ def check_columns(bag: BagOfWords) -> None:
     for name in ("min_df", "max_df"):
         value = getattr(bag, name)
         is_share = isinstance(value, float | np.floating) and 0 <= value <= 1
-        require(is_share or is_count(value, 1), name, value, "a count from 1 or a share in [0, 1]")
+        require(bool(is_share or is_count(value, 1)), name, value, "a count from 1 or a share in [0, 1]")
     require(bag.max_features is None or is_count(bag.max_features, 1), "max_features", bag.max_features, "from 1")
     if (width := bag.n_features) is not None:
         require(
