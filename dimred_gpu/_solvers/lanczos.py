@@ -14,7 +14,7 @@ from .request import Attempt, Columns, Precision, Request, Spectrum
 
 MOST_STEPS = 2000
 _MARGIN = 0.7  # of the tolerance; the rest is left for rounding in the products
-_FLOAT32_VALUES = 2**15  # with fewer, converting takes the time that float32 saves
+_FLOAT32_VALUES = 2**18  # with fewer, converting takes the time that float32 saves
 _FLOAT32_RANGE = (1e-18, 1e18)  # variances whose sums of products neither underflow nor overflow
 
 

@@ -73,6 +73,8 @@ def routes_for(source: Source, request: Request, k: int | None) -> list[str]:
         require_covariance(source, request, (*_USE_AUTO, "."))
         return ["full" if request.solver == "full" else "covariance_eigh"]
     problem, shape = Problem.of(source, request, k), f"{source.rows:,} x {source.width:,} data"
+    purpose: Message
+    remedy: Message
     if request.solver != "auto":
         purpose, remedy = (Option("svd_solver", request.solver), f" on {shape}"), (*_USE_AUTO, " and few components.")
         source.settings.require_memory(SOLVERS[request.solver].cost(problem).memory, source.place, purpose, remedy)

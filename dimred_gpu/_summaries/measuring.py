@@ -41,14 +41,12 @@ def _moments(block: Block, products: Products, single: bool) -> Moments | None:
             raise NotFinite
         return None
     place, single = _place_for_summary(X), single and not isinstance(X, Sparse)
-    if weights is None and not single and X.shape[0] * X.shape[1] <= _FEW_VALUES and backend.place_of(X) is HOST:
-        X = sample = backend.to_dense(X, np.float64) if isinstance(X, Sparse) else X
-        xp, dtype, block_dtype, shift = np, np.float64, np.float64, median_shift(X)
-    else:
-        sample = move(sample_rows(X, weights), place)
-        xp, block_xp = namespace(backend.values_of(sample)), namespace(backend.values_of(X))
-        dtype, block_dtype = (xp.float32, block_xp.float32) if single else (xp.float64, block_xp.float64)
-        shift = guess_shift(sample, dtype)
+    is_small = weights is None and not single and X.shape[0] * X.shape[1] <= _FEW_VALUES and backend.place_of(X) is HOST
+    X = backend.to_dense(X, np.float64) if is_small and isinstance(X, Sparse) else X
+    sample = X if is_small else move(sample_rows(X, weights), place)
+    xp, block_xp = namespace(backend.values_of(sample)), namespace(backend.values_of(X))
+    dtype, block_dtype = (xp.float32, block_xp.float32) if single else (xp.float64, block_xp.float64)
+    shift = median_shift(X) if is_small else guess_shift(sample, dtype)
     for is_retry in (False, True):
         sums, scatter, rounding = move(products(X, beside(shift, X), weights, block_dtype), place)
         squares = diagonal_of(scatter)
@@ -140,7 +138,7 @@ def _resolves(moments: Moments, width: int, k: int) -> bool:
     """Whether the k largest variances of the first `width` columns are sure to stand clear of the rounding."""
     squares, noise = (array[:width] for array in to_host((moments.squares, moments.noise)))
     order = np.argsort(-squares)
-    longest, others = np.split(order, [min(k, np.count_nonzero(squares))])
+    longest, others = np.split(order, [min(k, int(np.count_nonzero(squares)))])
     if len(longest) >= moments.centre.rows:
         return False
     if moments.is_coarse:
