@@ -184,7 +184,8 @@ def _peers(X: Any, job: Job) -> dict[str, Call]:
     if job.method != "transform" and not scipy.sparse.issparse(X) and job.width < min(job.rows, 4097):
         exact = partial(decomposition.PCA, job.k, svd_solver="covariance_eigh")
         peers["covariance_eigh"] = _call(exact, job.method, X)
-        if job.dtype == "f4" and not job.form and not isinstance(job.k, float) and find_spec("faiss"):
+        is_in_reach = job.width <= 800  # beyond that, its eigensolver alone takes longer than scikit-learn's fit
+        if job.dtype == "f4" and not job.form and is_in_reach and find_spec("faiss"):
             peers["faiss"] = partial(_by_faiss, X, job.k or job.width, job.method)
     # The default is covariance_eigh for tall data, and far behind it for more than a few components.
     is_tall = job.width <= 1000 and job.rows >= 10 * job.width
