@@ -56,3 +56,12 @@ def test_lanczos_on_sorted_one_hot_rows():
     mean = np.bincount(columns, minlength=width) / n * scales
     expected = np.linalg.eigvalsh(np.diag(mean * scales) - np.outer(mean, mean))[:-5:-1] * n / (n - 1)
     assert_allclose(PCA(4, svd_solver="lanczos").fit(X).explained_variance_, expected, rtol=2e-5)
+
+
+@pytest.mark.parametrize("dtype", [">f4", "f2", "g"])
+def test_compiled_sparse_products_take_any_values(monkeypatch, dtype):
+    monkeypatch.setattr(sparse, "_KERNEL_VALUES", 0)
+    values = np.random.default_rng(0).integers(3, size=(50, 700)).astype(float)
+    X = sparse.from_scipy(scipy.sparse.csr_array(values))
+    X, M = X._replace(data=X.data.astype(dtype), indices=X.indices.astype(">i4")), values[:20].T
+    assert_allclose(primitives.times(X, None, M), values @ M)

@@ -125,7 +125,7 @@ import numpy as np, scipy.sparse, scipy.sparse.linalg
 from dimred_gpu import PCA
 from dimred_gpu._backend.cpu import compiled
 
-X = scipy.sparse.random_array((8000, 2000), density=0.02, format="csr", rng=0).multiply(0.99 ** np.arange(2000)).tocsr()
+X = scipy.sparse.random_array((8000, 2000), density=0.02, random_state=0).multiply(0.99 ** np.arange(2000)).tocsr()
 print(compiled.worth_loading(2**30), *PCA(4, svd_solver="lanczos").fit(X).explained_variance_)
 print(*np.linalg.eigvalsh(np.cov(X[:, :600].toarray().T))[:-5:-1])
 """,
@@ -145,3 +145,17 @@ def test_a_kernel_runs_where_no_cache_can_be_written(monkeypatch):
 
     monkeypatch.setattr(caching._CacheLocator, "ensure_cache_path", refuse)
     assert jit.kernel(lambda value: value + 1)(2) == 3
+
+
+def test_small_jobs_compile_nothing():
+    printed = run("""
+import sys, numpy as np, scipy.sparse
+from dimred_gpu import PCA
+
+random = np.random.default_rng(0)
+sparse = scipy.sparse.random_array((1000, 5000), density=0.01, random_state=0)
+for X in random.random((8000, 256), "f4"), random.random((20_000, 100)), sparse:
+    PCA(5).fit_transform(X)
+print("llvmlite" in sys.modules)
+""")
+    assert printed == ["False"]

@@ -142,8 +142,9 @@ def _lanes_for(M: np.ndarray, is_worth_compiling: bool) -> int:
 def _multiply(X: Sparse, start: int, stop: int, *operands: Any) -> None:
     from .sparse_products import multiply
 
-    data, indices, indptr = (np.ascontiguousarray(array) for array in X.rows(start, stop)[:3])
-    multiply((data if data.itemsize <= 8 else data.astype(float), indices, indptr), *operands)
+    arrays = X.rows(start, stop)[:3]
+    data, indices, indptr = (np.ascontiguousarray(array, array.dtype.newbyteorder("=")) for array in arrays)
+    multiply((data.astype(float) if data.dtype.char in "eg" else data, indices, indptr), *operands)
 
 
 def times(X: Sparse, M: np.ndarray, offset: np.ndarray | None, out: np.ndarray | None) -> np.ndarray:

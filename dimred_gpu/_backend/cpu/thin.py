@@ -155,7 +155,7 @@ def products(
     step = min(_CALL_ROWS, max(1, _CALL_VALUES // width // _RUN) * _RUN)
     for part in (slice(start, start + step) for start in range(0, len(X), step)):
         varying: dict[str, Any] = {
-            "weights": None if weights is None else np.ascontiguousarray(weights[part]),
+            "weights": None if weights is None else np.ascontiguousarray(weights[part], float),
             "out": None if out is None else out[part],
             "sums": np.zeros(u_stride),
             "total": aligned_zeros((u_stride * (out is None), z_stride), float),
