@@ -15,7 +15,7 @@ _BYTES_AHEAD = 2**25  # for each thread; so results that are much smaller than t
 
 class _Reader:
     def __init__(self, part: Part, skip: int) -> None:
-        self._queue: SimpleQueue[Batch | BaseException | None] = SimpleQueue()
+        self._queue: SimpleQueue[tuple[Batch, int] | BaseException | None] = SimpleQueue()
         self._ahead, self._wanted, self._changed = 0, True, threading.Condition()
         self._thread = threading.Thread(target=self._fill, args=(part, skip), name="dimred-reader", daemon=True)
         self._thread.start()
@@ -24,8 +24,8 @@ class _Reader:
         try:
             for batch in part.batches(skip):
                 with self._changed:
-                    self._ahead += bytes_in(batch)
-                    self._queue.put(batch)
+                    self._ahead += (size := bytes_in(batch))
+                    self._queue.put((batch, size))
                     self._changed.wait_for(lambda: self._ahead <= _BYTES_AHEAD or not self._wanted)
                 if not self._wanted:
                     return
@@ -38,9 +38,9 @@ class _Reader:
             if isinstance(item, BaseException):
                 raise item
             with self._changed:
-                self._ahead -= bytes_in(item)
+                self._ahead -= item[1]
                 self._changed.notify()
-            yield item
+            yield item[0]
 
     def stop(self) -> None:
         with self._changed:

@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from itertools import chain, groupby
 from typing import Literal, cast
 
@@ -13,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, DTypeLike
 
+from .._backend.threads import own_threads, thread_limit
 from .._data.batches import Batch
 from .._data.dataset import Dataset
 from .._errors import DataError, Option, ParameterError
@@ -108,6 +110,10 @@ def write(
 
     files, written = [], None
     with ExitStack() as stack:
+        if dataset.readers == 1 and writing.vector:  # a fit's tall batch and its matrices are not here to need room
+            dataset = replace(dataset, readers=2)
+        if dataset.client is None and min(dataset.readers, len(dataset.parts)) >= thread_limit():
+            stack.enter_context(own_threads())  # each reader has a core, and BLAS's own threads would only spin
         every = stack.enter_context(closing(cast("Generator[Batch]", dataset.batches(verbose))))
         batches = (batch for batch in every if batch.X.shape[0])
         for name, some in groupby(batches, lambda batch: path if shards is None else shards.path_for(batch.file)):
