@@ -19,21 +19,25 @@ from .processes import DIMRED, Finished, run
 
 WIDTH, K, SHARDS = 768, 128, 8
 
+# It streams into one matrix, which takes a quarter of the memory of `read_table`.
 _SCRIPT = """
 import pathlib, sys
-import pyarrow as pa, pyarrow.parquet as pq
+import numpy as np, pyarrow as pa, pyarrow.parquet as pq
 paths = sorted(pathlib.Path(sys.argv[1]).iterdir())
-table = pq.read_table(paths)
-X = table["embedding"].combine_chunks().flatten().to_numpy().reshape(len(table), -1)
-{}
-table = pa.table({{"id": table["id"], "embedding": pa.FixedSizeListArray.from_arrays(Z.ravel(), Z.shape[1])}})
-rows = len(table) // len(paths)
-for number, path in enumerate(paths):
-    pq.write_table(table.slice(number * rows, rows), pathlib.Path(sys.argv[2], path.name))
+ends = np.cumsum([pq.read_metadata(path).num_rows for path in paths])
+X, ids, done = np.empty((ends[-1], {width}), np.float32), np.empty(ends[-1], np.int64), 0
+for path in paths:
+    for batch in pq.ParquetFile(path, pre_buffer=False, buffer_size=2**16).iter_batches(2048):
+        X[done : (done := done + len(batch))] = batch["embedding"].flatten().to_numpy().reshape(len(batch), -1)
+        ids[done - len(batch) : done] = batch["id"].to_numpy()
+{fit}
+for path, rows, ids in zip(paths, np.split(X, ends), np.split(ids, ends)):
+    vectors = pa.FixedSizeListArray.from_arrays(reduced(rows).ravel(), {k})
+    pq.write_table(pa.table({{"id": ids, "embedding": vectors}}), pathlib.Path(sys.argv[2], path.name))
 """
 PEERS = {
-    "pyarrow + scikit-learn": f"from sklearn.decomposition import PCA; Z = PCA({K}).fit_transform(X)",
-    "pyarrow + faiss": f"import faiss; pca = faiss.PCAMatrix({WIDTH}, {K}); pca.train(X); Z = pca.apply(X)",
+    "pyarrow + scikit-learn": f"from sklearn.decomposition import PCA; reduced = PCA({K}).fit(X).transform",
+    "pyarrow + faiss": f"import faiss; pca = faiss.PCAMatrix({WIDTH}, {K}); pca.train(X); reduced = pca.apply",
 }
 
 
@@ -60,7 +64,7 @@ def _error(folder: Path, truth: np.ndarray) -> float:
     table = pq.read_table(sorted(folder.iterdir()))
     if not np.array_equal(table["id"], np.arange(len(table))):
         raise RuntimeError("the rows are out of order")
-    Z = table["embedding"].combine_chunks().flatten().to_numpy().reshape(-1, K)
+    Z = np.concatenate([chunk.flatten().to_numpy() for chunk in table["embedding"].chunks]).reshape(-1, K)
     return float(np.abs(Z.var(axis=0, ddof=1, dtype=np.float64) / truth - 1).max())
 
 
@@ -75,8 +79,13 @@ class _Corpus:
         self.out.mkdir()
         self.peer, self.name, self.error = min(map(self._peer, filter(_is_installed, PEERS)))
 
+    def clear_output(self) -> None:
+        for path in self.out.iterdir():
+            path.unlink()
+
     def _peer(self, name: str) -> tuple[Finished, str, float]:
-        finished = run(sys.executable, "-c", _SCRIPT.format(PEERS[name]), self.shards, self.out)
+        self.clear_output()
+        finished = run(sys.executable, "-c", _SCRIPT.format(fit=PEERS[name], width=WIDTH, k=K), self.shards, self.out)
         return finished, name, _error(self.out, self.truth)
 
 
@@ -87,6 +96,7 @@ def _is_installed(peer: str) -> bool:
 def _row(corpus: Callable[[], _Corpus], commands: int, memory: str | None) -> Row:
     data, limit = corpus(), ["--memory", memory] if memory else []
     fit = [*DIMRED, "pca", data.shards, "-k", K, "-o", data.folder / "pca.dimred", "--quiet", *limit]
+    data.clear_output()
     if commands == 1:
         runs = [run(*fit, "--keep", "id", "--reduced", data.out)]
     else:
