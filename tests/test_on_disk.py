@@ -1,6 +1,7 @@
 """Arrays of h5py and zarr, and a backed AnnData's X, are read in blocks."""
 
 import tracemalloc
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -13,21 +14,29 @@ RNG = np.random.default_rng(0)
 X = RNG.poisson(np.linspace(0.1, 1, 40) ** 2, (20_000, 40)) * np.linspace(1, 9, 40) ** 2
 
 
+class Arrays(dict):
+    def __missing__(self, kind):
+        pytest.skip("needs anndata, which is left out of the extra `test` because it holds pandas back")
+
+
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
-    h5py, zarr, anndata = map(pytest.importorskip, ("h5py", "zarr", "anndata"))
+    h5py, zarr = map(pytest.importorskip, ("h5py", "zarr"))
     folder = tmp_path_factory.mktemp("stored")
     with h5py.File(folder / "x.h5", "w") as root:
-        arrays = {
-            "h5py": root.create_dataset("X", data=X.astype(">f8")),
-            "zarr": zarr.create_array(folder / "x.zarr", data=X, chunks=(500, 40)),
-            "text": root.create_dataset("text", data=[[b"a"], [b"b"]]),
-            "flat": root.create_dataset("flat", data=X[0]),
-            "anndata": anndata.AnnData(),
-        }
-        for layout in ("csr", "csc"):
-            anndata.io.write_elem(root, layout, sparse.coo_matrix(X).asformat(layout))
-            arrays[layout] = anndata.io.sparse_dataset(root[layout])
+        arrays = Arrays(
+            h5py=root.create_dataset("X", data=X.astype(">f8")),
+            zarr=zarr.create_array(folder / "x.zarr", data=X, chunks=(2000, 40)),
+            text=root.create_dataset("text", data=[[b"a"], [b"b"]]),
+            flat=root.create_dataset("flat", data=X[0]),
+        )
+        if find_spec("anndata"):
+            import anndata
+
+            arrays["anndata"] = anndata.AnnData()
+            for layout in ("csr", "csc"):
+                anndata.io.write_elem(root, layout, sparse.coo_matrix(X).asformat(layout))
+                arrays[layout] = anndata.io.sparse_dataset(root[layout])
         yield arrays
 
 
@@ -64,8 +73,16 @@ def test_labels_and_folds_line_up_with_the_blocks(stored, kind):
 
 
 def test_what_cannot_be_read_in_rows_is_refused_with_a_remedy(stored):
-    with pytest.raises(ParameterError, match=r"CSR form.*io\.read"):
-        PCA(2, max_memory="2MB").fit(stored["csc"])
     for kind, problem in {"text": "holds text", "flat": "2D array", "anndata": "AnnData's X"}.items():
         with pytest.raises(DataError, match=problem):
             PCA(1).fit(stored[kind])
+    with pytest.raises(ParameterError, match=r"CSR form.*io\.read"):
+        PCA(2, max_memory="2MB").fit(stored["csc"])
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize("kind", ["h5py", "csr"])
+def test_blocks_go_to_a_gpu(stored, kind):
+    expected = sklearn.decomposition.PCA(2, svd_solver="full").fit_transform(X)
+    scores = PCA(2, device="cuda", max_memory="4MB").fit_transform(stored[kind])
+    np.testing.assert_allclose(scores, expected, atol=1e-6)

@@ -107,7 +107,7 @@ def as_numbers(values: Any, name: str, in_blocks: bool = False) -> Any:
     if array.dtype.kind == "O":
         return _from_objects(array, name)
     if has_foreign_dtype(array):
-        dtype = np.dtype(np.float32)
+        dtype: np.dtype = np.dtype(np.float32)
     elif array.dtype.kind not in "biuf":
         raise _not_real(name, array.dtype.kind)
     elif array.dtype.isnative and array.itemsize <= 8:
