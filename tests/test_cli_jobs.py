@@ -223,7 +223,7 @@ def test_a_running_cluster_gives_the_one_process_result(jobs, parsed, monkeypatc
             assert_same(results[name], facts(*job))
         np.testing.assert_allclose(reduced, np.load("out.npy"), atol=1e-10)
 
-        bad = saved(measurements().astype(object).replace({measurements().a[150]: "1..5"}), "bad.csv")
+        bad = saved(measurements().astype(str).replace({str(measurements().a[150]): "1..5"}), "bad.csv")
         assert "'1..5' is not a number" in refusal(1, "pca", bad, *cluster)
 
         def kill_cluster(*arguments, merge_in_tree=tasks.merge_in_tree):

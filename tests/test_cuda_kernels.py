@@ -130,7 +130,8 @@ def test_the_stand_in_offers_nothing_that_cupy_lacks(gpu):
         for name, value in vars(pkgutil.resolve_name(owner.rstrip("."))).items():
             if name.startswith("_") or inspect.ismodule(value) or name in ("contextmanager", "partial"):
                 continue
-            parameters = inspect.signature(value).parameters if inspect.isfunction(value) else {}
+            has_signature = inspect.isfunction(value) and not isinstance(inspect.unwrap(value), np.ufunc)
+            parameters = inspect.signature(value).parameters if has_signature else {}
             optional = {key for key, parameter in parameters.items() if parameter.default is not parameter.empty}
             offered[owner + name] = sorted(optional - getattr(value, "refused", set()))
     assert "cupy.cuda:cublas.sgemmStridedBatched" in offered
