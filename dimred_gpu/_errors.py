@@ -6,8 +6,9 @@ command can print `--missing mean` where Python prints `missing='mean'`.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from itertools import islice
 from typing import TypeAlias
 
 
@@ -31,8 +32,8 @@ def spelled(message: Message, spell: Callable[[Option], str] = str) -> str:
     return spell(message) if isinstance(message, Option) else str(message)
 
 
-def listed(names: Sequence[object], most: int = 8) -> str:
-    shown = ", ".join(repr(str(name)) for name in names[:most])
+def listed(names: Collection[object], most: int = 8) -> str:
+    shown = ", ".join(repr(str(name)) for name in islice(names, most))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 

@@ -10,7 +10,6 @@ import pytest
 from stored_models import shown
 
 from dimred_gpu import PCA
-from dimred_gpu._estimators.base import declared_results
 from dimred_gpu.io._models import fields
 
 FILES = sorted(Path(__file__).parent.glob("format_*/*.dimred"))
@@ -46,7 +45,7 @@ def test_they_open_with_no_extra():
 def test_the_manual_lists_every_field():
     page = (Path(__file__).parents[1] / "docs/model-format.md").read_text(encoding="utf-8")
     kinds = map(fields._class, fields._MODELS)
-    names = {result.field for kind in kinds for result in declared_results(kind).values()} - {None}
+    names = {result.field for kind in kinds for result in kind._declared_results().values()} - {None}
     names |= {*fields.RECORDS, *(name for record in fields.RECORDS.values() for name in record._fields)}
     stored = fields.of(PCA().fit(np.eye(3)), True)
     assert [name for name in {*names, *stored, *stored["columns"]} if f"`{name}`" not in page] == []

@@ -74,9 +74,11 @@ class Tally(NamedTuple):
         if counts is None:
             return {}
         worst = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        vector, found = schema.roles.get("vector"), {}
+        vector = schema.roles.get("vector") or ""
+        found: dict[str, int] = {}
         for name, count in zip(schema.names_at(worst), counts[worst].tolist(), strict=True):
-            found.setdefault(vector if name.startswith(f"{vector}[") else schema.category_of(name) or name, count)
+            column = vector if vector and name.startswith(f"{vector}[") else schema.category_of(name) or name
+            found.setdefault(column, count)
         return found
 
 

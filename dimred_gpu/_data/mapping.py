@@ -50,8 +50,8 @@ class RowMapping(Protocol):
 def map_array(mapping: RowMapping, fill: Fill | None, settings: Settings, X: Any, out: Any = None) -> Any:
     """The result is of X's kind, or is written to `out`."""
     is_plain = out is None and settings.device in (None, "cpu", "auto") and not settings.max_memory
-    if is_plain and (small := _as_small(X, mapping)) is not None and (result := mapping.of_small(small)) is not None:
-        return result
+    if is_plain and (small := _as_small(X, mapping)) is not None and (quick := mapping.of_small(small)) is not None:
+        return quick
     source = ArraySource(X, settings)
     home, dtype = source.origin.for_computing, mapping.dtype_for(source.single)
     with working_on(source.place):

@@ -55,10 +55,14 @@ def check_total_weight(rows: int, weight: float) -> None:
     if rows == weight == 1:
         raise DataError("Only 1 sample has been seen, and at least 2 are needed. Add more rows.")
     if weight <= 1.1:  # variances divide by weight - 1, and shares that were rounded do not sum to exactly 1
-        raise DataError(
-            f"The sample weights sum to {weight:g}; a weight of zero drops its row. Weights count how often a "
-            "row occurs, so rescale them to sum to 2 or more, for example to the number of rows."
-        )
+        raise weights_too_small(weight)
+
+
+def weights_too_small(weight: float) -> DataError:
+    return DataError(
+        f"The sample weights sum to {weight:g}; a weight of zero drops its row. Weights count how often a row occurs, "
+        "so rescale them to sum to 2 or more, for example to the number of rows."
+    )
 
 
 def as_targets(y: object, rows: int, first_row: int) -> Array:

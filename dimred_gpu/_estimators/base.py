@@ -85,6 +85,17 @@ class Model(BaseEstimator):
         """With those that follow from the ones that a file holds."""
         return results
 
+    @classmethod
+    @cache
+    def _declared_results(cls) -> dict[str, Result]:
+        attributes = (item for base in cls.__mro__[::-1] for item in vars(base).items())
+        return {name: value for name, value in attributes if isinstance(value, Result)}
+
+    @classmethod
+    @cache
+    def _option_names(cls) -> list[str]:
+        return cls._get_param_names()
+
     @property
     def n_features_in_(self) -> int:
         return self._schema.width
@@ -120,13 +131,13 @@ class Model(BaseEstimator):
             state |= {} if seen.schema.words is not None and seen.schema.names is None else {"_schema": seen.schema}
         else:
             state |= results if "_schema" in results else self._published(results, seen)
-        outdated = {"_late", *declared_results(type(self))}
+        outdated = {"_late", *self._declared_results()}
         self.__dict__ = {name: value for name, value in self.__dict__.items() if name not in outdated} | state
         return self
 
     def _with_copied_options(self) -> Self:
         twin = object.__new__(type(self))
-        twin.__dict__ = {name: _unshared(getattr(self, name)) for name in options_of(type(self))}
+        twin.__dict__ = {name: _unshared(getattr(self, name)) for name in self._option_names()}
         return twin
 
     def _solved(self, seen: Seen) -> Results:
@@ -256,15 +267,3 @@ def _unshared(option: Any) -> Any:
 
 def _off_gpu(array: Any) -> Any:
     return to_host(array) if place_of(array).on_gpu else array
-
-
-@cache
-def declared_results(kind: type[Model]) -> dict[str, Result]:
-    return {
-        name: value for base in kind.__mro__[::-1] for name, value in vars(base).items() if isinstance(value, Result)
-    }
-
-
-@cache
-def options_of(kind: type[Model]) -> list[str]:
-    return kind._get_param_names()

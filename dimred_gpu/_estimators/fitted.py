@@ -11,7 +11,9 @@ from .._backend.places import map_arrays
 from .._data.schema import Schema, reindexed
 from .._data.source import Source
 from .._errors import DataError, Message, ParameterError
+from .._summaries import ValueSums
 from .._summaries.block import Summary, merge
+from .._summaries.moments import SecondMoments
 
 Results: TypeAlias = dict[str, Any]
 """Fitted attributes by name."""
@@ -36,6 +38,12 @@ class Seen(NamedTuple):
         closed = closed if summary is None else None
         return cls(source.schema, summary, source.origin, source.single, source.device, terms, closed)
 
+    @property
+    def moments(self) -> SecondMoments:
+        """The summary of a PCA or a regression."""
+        assert isinstance(self.summary, SecondMoments)
+        return self.summary
+
     def limited(self) -> Seen:
         """For text, with only the words that pass the vectorizer's limits, in order."""
         schema, positions = self.schema.limited()
@@ -58,12 +66,12 @@ class Seen(NamedTuple):
         """On the host, and with nothing in the summary from which a training row could be read."""
         summary = to_host(self.summary)
         return self._replace(
-            summary=summary.anonymous() if hasattr(summary, "anonymous") else summary,
+            summary=summary.anonymous() if isinstance(summary, SecondMoments | ValueSums) else summary,
             place=HOST if self.place.on_gpu else self.place,
         )
 
 
-def place_of_summary(summary: Summary) -> Place:
+def place_of_summary(summary: Summary | None) -> Place:
     places: list[Place] = []
     map_arrays(lambda array: places.append(place_of(array)), summary)
     return next((place for place in places if place != HOST), HOST)

@@ -16,15 +16,15 @@ from .._data.frames import is_frame, labels_of
 from .._data.inputs import computed, input_of
 from .._data.schema import Schema
 from .._data.source import Source, Work
-from .._data.targets import as_targets, check_total_weight
+from .._data.targets import as_targets, weights_too_small
 from .._errors import DataError, Message
 from .._parameters import is_among, is_count, is_share, require, require_choice, require_flag
 from .._solvers import regression
 from .._solvers.cross_validation import errors_from_data, errors_from_summaries, narrowed
 from .._solvers.request import Accuracy, Request
 from .._solvers.routes import require_covariance
-from .._summaries.block import Summary
 from .._summaries.measuring import joint_summary_of
+from .._summaries.moments import SecondMoments
 from .base import Model, streaming
 from .exporting import with_attributes
 from .fitted import Result, Results, Seen
@@ -129,7 +129,7 @@ class LinearModel(RegressorMixin, Model):
                 line = self._method.from_data(source, request)
             else:
                 if (joint := joint or source.reduce(joint_summary_of)) is None:
-                    check_total_weight(0, 0)
+                    raise weights_too_small(0)
                 line = self._method.from_summary(joint, width, request, source)
             seen = self._seen_in(source, y, joint, _TOO_WIDE)
             return self._adopt(seen, self._results_of(line, seen) | _error_results(errors))
@@ -137,7 +137,9 @@ class LinearModel(RegressorMixin, Model):
     def _has_room(self, source: Source, for_folds: bool) -> bool:
         return source.settings.has_memory((96 if for_folds else 48) * source.width**2, source.place)
 
-    def _cross_validated(self, source: Source, groups: Any, by_covariance: bool) -> tuple[np.ndarray, Summary | None]:
+    def _cross_validated(
+        self, source: Source, groups: Any, by_covariance: bool
+    ) -> tuple[np.ndarray, SecondMoments | None]:
         most = self.max_components or self._most_components(source)
         if is_count(k := self.n_components):  # with no covariance matrix, each further component costs much
             most = (most and max(most, k)) if by_covariance else k
@@ -236,18 +238,18 @@ class LinearModel(RegressorMixin, Model):
         require(most is None or is_count(most, 1), "max_components", most, "None or a count from 1")
 
     def _check_terms(self, ours: Seen, theirs: Seen) -> None:
-        counts = {seen.summary.noise.shape[0] - seen.schema.width for seen in (ours, theirs) if seen.summary}
+        counts = {seen.moments.noise.shape[0] - seen.schema.width for seen in (ours, theirs) if seen.summary}
         if len(counts) > 1:
             raise DataError(
                 f"One set of data has {min(counts)} targets and the other {max(counts)}. Give both the same."
             )
 
-    def _request(self, k: Any, single: bool) -> Request:
+    def _request(self, k: float | str | None, single: bool) -> Request:
         # A coefficient divides by its variance, so even small variances are wanted to many digits.
         k = int(k) if is_count(k) else float(k) if is_share(k) else k
         return Request(k, bool(self.standardize), single, Accuracy.promised(False, 1e-7))
 
-    def _seen_in(self, source: Source, y: Any, joint: Summary | None, closed: Message | None = None) -> Seen:
+    def _seen_in(self, source: Source, y: Any, joint: SecondMoments | None, closed: Message | None = None) -> Seen:
         is_table = hasattr(y, "columns")
         if is_table:
             labels = list(map(str, labels_of(y) if is_frame(y) else y.columns))
@@ -262,7 +264,7 @@ class LinearModel(RegressorMixin, Model):
 
     def _solve(self, seen: Seen) -> Results:
         request = self._request(self.n_components, seen.single)
-        return self._results_of(self._method.from_summary(seen.summary, seen.schema.width, request, None), seen)
+        return self._results_of(self._method.from_summary(seen.moments, seen.schema.width, request, None), seen)
 
     def _results_of(self, line: regression.Line, seen: Seen) -> Results:
         centre, coef = line.columns.centre, (line.axes @ line.slopes).T

@@ -103,11 +103,11 @@ class Projection(NamedTuple):
 
     def prepared(self, source: Source) -> tuple[BlockFunction, int]:
         is_single = source.single and not self.works_in_float64
-        M, factors, bias = (move(part, source.place) for part in (self.matrix, self.factors, self.bias))
+        M, factors, bias = move((self.matrix, self.factors, self.bias), source.place)
         xp, M = namespace(M), M if self.shape else M[:, None]
         dtype, shift, offset = xp.float32 if is_single else xp.float64, None, None if bias is None else -bias
         if self.centring is not None and self.centring.scale is not None:
-            M = M / move(self.centring.scale, source.place)[:, None]
+            M = M / move(self.centring.scale[:, None], source.place)
         M = xp.astype(M if factors is None else M * factors, dtype, copy=False)
         if self.centring is not None and M.shape[1]:
             # What the shift leaves of the mean, its rounding included, comes off after the product.

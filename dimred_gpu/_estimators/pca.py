@@ -328,7 +328,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
 
     @property
     def _work(self) -> Work:  # type: ignore[override]
-        k: Any = self.n_components
+        k = self.n_components
         return Work(repays_upload=True, column_bytes=most_column_bytes(k if is_count(k) else 100))
 
     def _check_options(self) -> None:
@@ -346,8 +346,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
         require(is_seed, "random_state", seed, "a whole number from 0, a RandomState or None")
 
     def _request(self, single: bool) -> Request:
-        k: Any = self.n_components
-        seed: Any = self.random_state
+        k, seed = self.n_components, self.random_state
         return Request(
             n_components=max(int(k), 1) if is_count(k) else float(k) if is_share(k) else k,
             standardize=bool(self.standardize),
@@ -365,7 +364,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Diagnostics):
         return Seen.of(source, summarise(source, self._request(source.single)))
 
     def _solve(self, seen: Seen) -> Results:
-        return self._results_of(from_summary(seen.summary, self._request(seen.single)), seen)
+        return self._results_of(from_summary(seen.moments, self._request(seen.single)), seen)
 
     def _results_of(self, model: Decomposition, seen: Seen) -> Results:
         model = model.emptied() if self.n_components == 0 else model

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._backend import to_host
+from .._backend import Array, to_host
 from .._data.source import Source
 from .._parameters import is_among, is_count, require
 from .._solvers.pls import PARTIAL_LEAST_SQUARES
@@ -70,4 +70,5 @@ class PLSRegression(LinearModel):
         return min(most, _COLUMNS_A_PASS * (k + 2)) if is_count(k) and source.in_memory and not is_validated else most
 
     def _details(self, line: Line, seen: Seen) -> Results:
-        return {"x_rotations_": line.axes, "x_loadings_": to_host(line.detail).T, "y_loadings_": line.slopes.T}
+        loadings: Array = line.detail
+        return {"x_rotations_": line.axes, "x_loadings_": to_host(loadings).T, "y_loadings_": line.slopes.T}

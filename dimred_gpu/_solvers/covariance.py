@@ -7,7 +7,7 @@ import numpy as np
 from .._backend import HOST, beside, namespace, place_of
 from .._data.source import Source
 from .._summaries.measuring import scatter_of
-from .._summaries.moments import Factor, Summary
+from .._summaries.moments import Factor, SecondMoments
 from . import full
 from .centred import Centred
 from .eigen import all_eigenpairs, leading_eigenpairs
@@ -47,7 +47,7 @@ def solve(source: Source, request: Request, attempt: Attempt) -> Spectrum:
     return spectrum._replace(errors=MARGIN * spectrum.errors, precision="int16" if float32_would_do else "float32")
 
 
-def of_summary(summary: Summary, request: Request, source: Source | None) -> Spectrum:
+def of_summary(summary: SecondMoments, request: Request, source: Source | None) -> Spectrum:
     """Variances too small for the scatter matrix get a second look, in its factor or else in the source."""
     spectrum = _of_scatter(summary, request)
     if is_resolved(spectrum, request):
@@ -61,7 +61,7 @@ def of_summary(summary: Summary, request: Request, source: Source | None) -> Spe
     return _refined(spectrum, summary, source, request)
 
 
-def _of_scatter(summary: Summary, request: Request) -> Spectrum:
+def _of_scatter(summary: SecondMoments, request: Request) -> Spectrum:
     columns = Columns.of(summary, request)
     moments = summary.as_moments() if request.center else summary.as_moments().about_zero()
     divisor = columns.centre.weight - 1
@@ -84,7 +84,7 @@ def _of_scatter(summary: Summary, request: Request) -> Spectrum:
     return Spectrum("covariance_eigh", columns, variances, errors, pairs.vectors, summary, tail=tail)
 
 
-def _refined(spectrum: Spectrum, summary: Summary, source: Source, request: Request) -> Spectrum:
+def _refined(spectrum: Spectrum, summary: SecondMoments, source: Source, request: Request) -> Spectrum:
     """Measure the smallest variances again along their own components, clear of the large ones' rounding."""
     columns, variances, errors, components = spectrum[1:5]
     xp, divisor = namespace(components), columns.centre.weight - 1

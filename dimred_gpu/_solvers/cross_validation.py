@@ -12,7 +12,7 @@ from .._data.source import Source
 from .._errors import DataError
 from .._summaries.block import Block, merge, reads_in_place
 from .._summaries.measuring import joint_moments_of, joint_summary_of, lacks_digits, spread_of
-from .._summaries.moments import Summary
+from .._summaries.moments import SecondMoments
 from .centred import Centred
 from .gram import row_products
 from .regression import Method, coordinates
@@ -33,7 +33,7 @@ def _errors(slopes: Array, scatter: Array, gap: Array, weight: float) -> np.ndar
     return spread.clip(0) + bias * bias
 
 
-def _require_rows(*sides: Summary | None) -> None:
+def _require_rows(*sides: SecondMoments | None) -> None:
     if any(side is None for side in sides):
         raise DataError("A fold has no training or no test rows with a weight above zero. Use fewer folds.")
 
@@ -45,7 +45,7 @@ def _stacked(errors: list[np.ndarray]) -> np.ndarray:
 
 def errors_from_summaries(
     method: Method, source: Source, splits: list[Split], request: Request, most: int | None
-) -> tuple[np.ndarray, Summary]:
+) -> tuple[np.ndarray, SecondMoments]:
     """Errors by fold, k from 0, and target; and the summary of all the rows."""
     errors, width = [], source.width
     # One fold's rows may be too few to span the columns, so the training rows have to show whether digits are lost.

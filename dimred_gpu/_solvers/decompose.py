@@ -9,7 +9,7 @@ from .._backend import threads_for, working_on
 from .._data.source import Source
 from .._errors import ConvergenceError, DataError, Option, ParameterError
 from .._summaries.measuring import factor_of, summary_of
-from .._summaries.moments import Factor, Summary
+from .._summaries.moments import Factor, SecondMoments
 from . import covariance, full, lanczos
 from .costs import Problem
 from .request import Accuracy, Attempt, Request, Spectrum
@@ -81,7 +81,7 @@ def _at_least_precision(
     return spectrum
 
 
-def summarise(source: Source, request: Request) -> Summary | None:
+def summarise(source: Source, request: Request) -> SecondMoments | None:
     """A summary that `from_summary` can answer the request from, for rows that cannot be read again."""
     require_covariance(source, request)
     if request.solver == "full":
@@ -91,7 +91,7 @@ def summarise(source: Source, request: Request) -> Summary | None:
     return source.reduce(summary_of, request.k or source.width)
 
 
-def from_summary(summary: Summary, request: Request, source: Source | None = None) -> Decomposition:
+def from_summary(summary: SecondMoments, request: Request, source: Source | None = None) -> Decomposition:
     """With the source, variances too small for the summary are measured again in the data."""
     is_coarse = summary is not None and summary.is_coarse
     if is_coarse:  # some rows were float32, so float32's promise is the one that can be kept

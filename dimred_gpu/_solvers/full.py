@@ -8,7 +8,7 @@ from .. import _backend as backend
 from .._backend import to_host
 from .._data.source import Source
 from .._summaries.measuring import factor_of
-from .._summaries.moments import EIGH_ERROR, Summary
+from .._summaries.moments import EIGH_ERROR, SecondMoments
 from .request import Attempt, Columns, Request, Spectrum, along
 
 
@@ -16,7 +16,7 @@ def solve(source: Source, request: Request, attempt: Attempt) -> Spectrum:
     return of_summary(source.reduce(factor_of), request)
 
 
-def of_summary(summary: Summary, request: Request) -> Spectrum:
+def of_summary(summary: SecondMoments, request: Request) -> Spectrum:
     columns = Columns.of(summary, request)
     factor = summary.as_factor() if request.center else summary.as_factor().about_zero()
     divisor = columns.centre.weight - 1

@@ -16,7 +16,7 @@ from .._backend.protocol import EPS64
 from .._data.source import Source
 from .._summaries.block import Block, reads_in_place
 from .._summaries.measuring import scatter_of, spread_of, targets_of
-from .._summaries.moments import Factor, Moments, Summary, variances_of
+from .._summaries.moments import Factor, Moments, SecondMoments, variances_of
 from .centred import Centred
 from .regression import Line, Method
 from .request import Columns, Request
@@ -27,7 +27,7 @@ Product: TypeAlias = Callable[[np.ndarray], tuple[np.ndarray, float]]
 _ROUNDING = 8 * EPS64
 
 
-def _from_summary(joint: Summary, width: int, request: Request, source: Source | None) -> Line:
+def _from_summary(joint: SecondMoments, width: int, request: Request, source: Source | None) -> Line:
     summary = joint.columns(width)
     columns = Columns.of(summary, request)
     scale = 1.0 if columns.scale is None else to_host(columns.scale)

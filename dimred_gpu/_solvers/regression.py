@@ -10,7 +10,7 @@ import numpy as np
 from .._backend import Array, beside
 from .._data.source import Source
 from .._summaries.measuring import joint_scatter_of
-from .._summaries.moments import Moments, Summary, variances_of
+from .._summaries.moments import Moments, SecondMoments, variances_of
 from .centred import Centred
 from .decompose import decompose, from_summary
 from .request import Columns, Request
@@ -38,7 +38,7 @@ class Line(NamedTuple):
 class Method(NamedTuple):
     """A way to choose the components."""
 
-    from_summary: Callable[[Summary, int, Request, Source | None], Line]
+    from_summary: Callable[[SecondMoments, int, Request, Source | None], Line]
     """Given the summary of [X, y], X's width, and X's source if it can still be read."""
     from_data: Callable[[Source, Request], Line]
     """With no covariance matrix, for wide data."""
@@ -53,7 +53,7 @@ def coordinates(source: Source, columns: Columns, components: Array) -> Moments:
     return Centred(source, columns, np.float64).projected_moments(components, joint_scatter_of)
 
 
-def _principal_line(model: Decomposition, cross: Array, joint: Summary, first_target: int) -> Line:
+def _principal_line(model: Decomposition, cross: Array, joint: SecondMoments, first_target: int) -> Line:
     """`cross` is the scatter between the coordinates and y. Coordinates are uncorrelated, so each stands alone."""
     scatter = model.variances * (model.columns.centre.weight - 1)
     slopes = cross * beside(np.divide(1, scatter, out=np.zeros_like(scatter), where=scatter > 0), cross)[:, None]
@@ -61,7 +61,7 @@ def _principal_line(model: Decomposition, cross: Array, joint: Summary, first_ta
     return Line(model.columns, components, slopes, joint.centre.mean[targets], variances_of(joint)[targets], model)
 
 
-def _principal_from_summary(joint: Summary, width: int, request: Request, source: Source | None) -> Line:
+def _principal_from_summary(joint: SecondMoments, width: int, request: Request, source: Source | None) -> Line:
     model = from_summary(joint.columns(width), request, source)
     k = len(model.variances)
     return _principal_line(model, joint.scatter_along(_axes(model.components, model.columns))[:k, k:], joint, width)

@@ -12,7 +12,7 @@ from .._cuts import evidence_cut, knee_cut, share_cut
 from .._data.targets import check_total_weight
 from .._errors import DataError, Option, ParameterError
 from .._summaries.centre import Centre
-from .._summaries.moments import LEAST_VARIANCE, Summary, variances_of
+from .._summaries.moments import LEAST_VARIANCE, SecondMoments, variances_of
 
 Precision: TypeAlias = Literal["int16", "float32", "float64"]
 
@@ -106,7 +106,7 @@ class Columns(NamedTuple):
     """The data's mean, if it is not to be subtracted. `centre` is then at zero."""
 
     @classmethod
-    def of(cls, summary: Summary | None, request: Request) -> Columns:
+    def of(cls, summary: SecondMoments | None, request: Request) -> Columns:
         """This is where a summary meets a request, so data that cannot answer the request is refused here."""
         check_total_weight(*(summary.centre[:2] if summary else (0, 0.0)))
         assert summary is not None
@@ -153,7 +153,7 @@ class Columns(NamedTuple):
         return min(share_cut(variances, float(wanted), total), max(1, self.rank))
 
 
-def _check_underflow(summary: Summary, variances: Array, request: Request) -> None:
+def _check_underflow(summary: SecondMoments, variances: Array, request: Request) -> None:
     varies = summary.noise > 0 if request.center else (summary.noise > 0) | (summary.centre.mean != 0)
     if len(lost := np.flatnonzero(to_host(varies & (variances < LEAST_VARIANCE)))):
         raise DataError(
@@ -184,7 +184,7 @@ class Spectrum(NamedTuple):
     """A bound for each variance, on the host."""
     components: Array
     """As rows. There may be fewer of them than variances."""
-    summary: Summary | None = None
+    summary: SecondMoments | None = None
     """What later batches can be merged with, if the solver built it."""
     precision: Precision = "float64"
     """Another attempt can only do better above this."""

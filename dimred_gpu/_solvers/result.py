@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._backend import Array, beside, namespace
-from .._summaries.moments import Summary
+from .._summaries.moments import SecondMoments
 from .request import Columns, Request, Spectrum, along
 
 _SIGN_TOLERANCE = 1e-4
@@ -26,7 +26,7 @@ class Decomposition(NamedTuple):
     spectrum: np.ndarray
     """The variances, and as many of those after them as the solver came across."""
     solver: str
-    summary: Summary | None
+    summary: SecondMoments | None
 
     def emptied(self) -> Decomposition:
         """With every component left out."""

@@ -14,7 +14,7 @@ from .. import _backend as backend
 from .._backend import HOST, Array, DType, Gram, Matrix, NotFinite, Place, Sparse, beside, move, namespace, to_host
 from .block import Block, reads_in_place
 from .centre import Centre, guess_shift, median_shift, sample_rows, size_of
-from .moments import LEAST_VARIANCE, UNDERFLOW, Factor, Moments, Summary, diagonal_of, shortened, square
+from .moments import LEAST_VARIANCE, UNDERFLOW, Factor, Moments, SecondMoments, diagonal_of, shortened, square
 
 Products = Callable[[Matrix, "Array | None", "Array | None", DType], Gram]
 
@@ -197,7 +197,7 @@ def lacks_digits(moments: Moments, width: int, k: int) -> bool:
 
 
 @reads_in_place
-def summary_of(block: Block, k: int, k_is_known: bool = True) -> Summary | None:
+def summary_of(block: Block, k: int, k_is_known: bool = True) -> SecondMoments | None:
     """For rows that cannot be read again: the scatter matrix, or a factor if k variances need its digits.
 
     If k is only the least that may be wanted, float32 has to resolve every variance.
@@ -206,7 +206,7 @@ def summary_of(block: Block, k: int, k_is_known: bool = True) -> Summary | None:
     return factor_of(block) if _needs_factor(block, moments, k) else moments
 
 
-def joint_summary_of(block: Block) -> Summary | None:
+def joint_summary_of(block: Block) -> SecondMoments | None:
     """The same for [X, y], with all of X's variances."""
     width = block.X.shape[1]
     moments = _scatter_for_one_look(block, width)

@@ -54,7 +54,7 @@ class Moments(NamedTuple):
         values = xp.where(values > 2 * errors, values, xp.zeros_like(values))
         return Factor(self.centre, xp.sqrt(values)[:, None] * vectors.T * lengths, self.noise)
 
-    def merge(self, other: Summary) -> Summary:
+    def merge(self, other: SecondMoments) -> SecondMoments:
         if isinstance(other, Factor):
             return self.as_factor().merge(other)
         other = beside(other, self.noise)
@@ -113,7 +113,7 @@ class Factor(NamedTuple):
     def as_factor(self) -> Factor:
         return self
 
-    def merge(self, other: Summary) -> Factor:
+    def merge(self, other: SecondMoments) -> Factor:
         other = beside(other, self.noise)
         centre, gap = self.centre.combine(other.centre)
         root = backend.stack_rows([self.root, other.as_factor().root, gap[None, :]])
@@ -139,14 +139,14 @@ class Factor(NamedTuple):
         return Factor(self.centre.anonymous(), backend.beside(root, self.root), self.noise)
 
 
-Summary: TypeAlias = Moments | Factor
+SecondMoments: TypeAlias = Moments | Factor
 
 
-def variances_of(summary: Summary) -> Array:
+def variances_of(summary: SecondMoments) -> Array:
     return summary.squares / (summary.centre.weight - 1)
 
 
-def _is_coarse(summary: Summary) -> bool:
+def _is_coarse(summary: SecondMoments) -> bool:
     return bool(namespace(summary.noise).any(summary.noise > _COARSE * summary.squares + LEAST_VARIANCE))
 
 

@@ -14,7 +14,7 @@ from ..._data.schema import Fill, Schema
 from ..._data.texts import names_of
 from ..._errors import ParameterError, spelled
 from ..._estimators import scores
-from ..._estimators.base import Model, declared_results
+from ..._estimators.base import Model
 from ..._estimators.fitted import Results, Seen
 from ..._selection.criteria import CRITERIA
 from ..._summaries import SUMMARIES
@@ -62,7 +62,7 @@ def of(model: Any, statistics: bool | None) -> Fields:
     check_is_fitted(model)
     if kind is None:
         return {"estimator": "BagOfWords", **fields_of(model)}
-    declared = declared_results(type(model))
+    declared = model._declared_results()
     results: Results = {"_schema": model._schema}
     results |= {
         name: getattr(model, name) for name, result in declared.items() if result.field and hasattr(model, name)
@@ -160,7 +160,7 @@ def restored(stored: Fields, device: str | None, place: Place) -> Any:
 
 def _results(kind: type[Model], stored: Fields, width: int) -> Results:
     results, sizes = {}, {"d": width}
-    for name, result in declared_results(kind).items():
+    for name, result in kind._declared_results().items():
         if result.field is None or (result.optional and result.field not in stored):
             continue
         results[name] = value = stored[result.field]
