@@ -252,6 +252,8 @@ def test_merge_of_tables():
         ("pca table.csv -k 1 -k 2", "given twice"),
         ("pca table.csv --header --no-header", "contradicts"),
         ("pca table.csv -k cv", "--target"),
+        ("pca table.csv --target price --pls -k 0.9", "a count, all or cv"),
+        ("pca table.csv --confidence 0.9", "--outliers"),
         ("pca table.csv --memory lots", "2GB"),
         ("pca table.csv --ngrams 2", "--text"),
         ("pca table.csv --target price --whiten", "--whiten"),

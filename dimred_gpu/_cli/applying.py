@@ -48,7 +48,7 @@ def _digest(path: str) -> str:
         return hashlib.sha256(stream.read()).hexdigest()
 
 
-def _label_type(last: BaseEstimator, classes: np.ndarray | None) -> str | None:
+def _label_type(last: BaseEstimator, classes: np.ndarray | None) -> results.LabelType:
     """That of the model's own labels, so that outputs agree whatever their first rows hold."""
     if classes is not None and classes.dtype.kind in "OUST":
         return "text"

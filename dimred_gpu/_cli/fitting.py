@@ -40,6 +40,8 @@ def pca(args: Namespace) -> Report:
     model: Model
     if args.target is not None:
         refuse(args, arguments.PCA, "a PCA with no --target")
+        if args.pls and not (isinstance(k, int) or k in ("all", "cv")):
+            raise ParameterError("With --pls, -k is a count, all or cv: its components are not ordered by variance.")
         kind = PLSRegression if args.pls else PCRegression
         model = kind(**options, **given(args, arguments.VALIDATING), cross_validate=args.cross_validate is None)
     elif k == "cv":
@@ -75,7 +77,7 @@ def fit(args: Namespace, model: Model, dataset: Dataset) -> Report:
         facts, lines = report_on(model, args.top)
         if args.reduced is not None:
             rows = reduced(args, model, dataset)
-            label_type = "number" if results.predicts_numbers(model) else args.label_type
+            label_type: results.LabelType = "number" if results.predicts_numbers(model) else args.label_type
             written = results.write_rows(args, args.reduced, rows, label_type, getattr(model, "classes_", None))
             facts, lines = {**facts, "reduced": written.facts}, [*lines, "", *written.lines]
         results.draw(args, model, dataset)
@@ -103,7 +105,8 @@ def vectorizer_for(args: Namespace) -> BagOfWords | None:
         return None
     options = {"tfidf": args.command == "pca", **given(args, [*arguments.WORDS, *arguments.TFIDF])}
     options["dtype"] = "float32" if options["tfidf"] else None  # which halves the memory, and the solver's time
-    return BagOfWords(**options | {"stop_words": _stop_words(args.stop_words)})
+    options["stop_words"] = _stop_words(args.stop_words)
+    return BagOfWords(**options)
 
 
 def _stop_words(name: str | None) -> str | list[str] | None:

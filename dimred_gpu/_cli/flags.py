@@ -59,7 +59,7 @@ class NamesIn(Collection[str]):
         return sum(1 for _ in self)
 
     def __contains__(self, name: object) -> bool:
-        return name in iter(self)
+        return name in list(self)
 
 
 def switch(name: str, help: str, keyword: str = "", value: object = True, short: str | None = None) -> Flag:

@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import replace
 from importlib.util import find_spec
+from typing import Literal
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_regressor
@@ -24,6 +25,7 @@ from .outliers import WithOutliers
 from .reports import Report, is_selector, loadings_of, ranking_of
 from .terminal import shortened, shows_progress
 
+LabelType = Literal["number", "text"] | None
 _PANELS_ACROSS = 3
 
 
@@ -117,7 +119,7 @@ def _usual_plot(args: Namespace, model: BaseEstimator) -> str:
     return "predicted" if is_new_data else "cv" if hasattr(model, "cv_errors_") else "coefficients"
 
 
-def write_rows(args: Namespace, path: str, rows: Dataset, label_type: str | None, classes: np.ndarray | None) -> Report:
+def write_rows(args: Namespace, path: str, rows: Dataset, label_type: LabelType, classes: np.ndarray | None) -> Report:
     names = rows.get_feature_names_out().tolist()
     written = io.write(
         rows,

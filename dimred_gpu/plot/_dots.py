@@ -70,7 +70,8 @@ class Dots(NamedTuple):
             ax.scatter(*self.points[shown].T, color=MAIN, **style)
         elif self.y.dtype.kind in "iuf" and (is_target or _is_measurement(self.y)):
             colours = pyplot.get_cmap("viridis").with_extremes(bad=MUTED)
-            dots = ax.scatter(*self.points[shown].T, c=self.y[shown], cmap=colours, plotnonfinite=True, **style)
+            across, up = self.points[shown].T
+            dots = ax.scatter(across, up, c=self.y[shown], cmap=colours, plotnonfinite=True, **style)
             ax.figure.colorbar(dots, ax=ax).set_label(printable(self.y_name), **LITERAL)
         else:
             _draw_classes(ax, self.points, self.y, shown, style)
@@ -104,10 +105,9 @@ def _gathered(
             y.append(batch.y.astype(float if batch.y.dtype.kind in "iuf" else object, copy=False))
             y[-1] = batch.y if batch.unlabelled is None else np.where(batch.unlabelled, np.nan, y[-1].T).T
         if kept is not None:
-            try:
-                labels.append(np.asarray(batch.kept[kept], dtype=object))
-            except (KeyError, TypeError):
-                raise ParameterError("To name the rows, read them with ", Option("keep", [kept]), ".") from None
+            if batch.kept is None or kept not in batch.kept.column_names:
+                raise ParameterError("To name the rows, read them with ", Option("keep", [kept]), ".")
+            labels.append(np.array(batch.kept[kept].to_pylist(), dtype="O"))
     return np.concatenate(points), np.concatenate(y) if y else None, np.concatenate(labels) if labels else None
 
 

@@ -74,7 +74,7 @@ class _LabelPlacer(Artist):
 
     def draw(self, renderer: RendererBase) -> None:
         ax: Any = self.axes
-        point = renderer.points_to_pixels(1)
+        point = float(np.asarray(renderer.points_to_pixels(1)))
         anchors = [ax.transData.transform(label.xy) for label in self.labels]
         taken = [Bbox([anchor, anchor]).padded(point) for anchor in anchors]
         for label, anchor, angle in zip(self.labels, anchors, self.angles, strict=True):
