@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from sklearn import datasets
 from sklearn.decomposition import PCA
-from sklearn.feature_selection import mutual_info_classif
+from sklearn.metrics import mutual_info_score
 from sklearn.utils import Bunch
 
 matplotlib.use("Agg")
@@ -43,7 +43,7 @@ def has_colour(picture):
 @pytest.fixture(scope="module")
 def quickstart_findings():
     X, y = datasets.load_digits(return_X_y=True)
-    gains = mutual_info_classif(X > 0, y, discrete_features=True)
+    gains = np.array([max(mutual_info_score(y, pixel > level) for level in range(16)) for pixel in X.T])
     order = np.argsort(-gains)
     return [
         f"PCA: {PCA(0.9).fit(X).n_components_} components",
