@@ -43,11 +43,13 @@ def saved(request, tmp_path):
 
 def test_identifiers_are_left_out_and_named(saved):
     unique, repeating = [40, 7, 19, 88, 3, 52], [4, 4, 7, 7, 9, 9]
-    left_out = {"n": range(1, 7), "PassengerId": unique, "sample no.": unique, "userid": unique}
+    left_out = {"n": range(1, 7), "PassengerId": unique, "sample no.": unique, "PID": unique, "userid": unique}
     features = {"YEAR": range(1990, 1996), "subject_id": repeating, "acid": unique, "Reynolds number": unique}
     features |= {"index": [1.31, 1.52, 1.44, 1.6, 1.33, 1.5]}
     source = saved(left_out | features)
-    with pytest.warns(Notice, match="identifiers: 'n', 'PassengerId', 'sample no.', 'userid'. columns overrules"):
+    with pytest.warns(
+        Notice, match="identifiers: 'n', 'PassengerId', 'sample no.', 'PID', 'userid'. columns overrules"
+    ):
         assert load(source).columns == list(features)
     assert load(source, columns=["n", "userid"]).X[:2].tolist() == [[1, 40], [2, 7]]
 

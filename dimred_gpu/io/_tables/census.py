@@ -32,7 +32,8 @@ from .model import TableFile
 _UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")
 _OBSERVED = "sample|serial|row|record|case|obs|patient|subject|participant|respondent|user|customer"
 _IDENTIFIER = re.compile(
-    rf"ids? .*|(.* )?(ids?|uid|uuid|guid|identifier|key|idx)|index|level 0|rows|row ?names?|no|nr|#|({_OBSERVED})|"
+    r"ids? .*|(.* )?(ids?|[cfopsu]id|objectid|geoid|uuid|guid|identifier|key|idx)|"
+    rf"index|level 0|rows|row ?names?|no|nr|#|({_OBSERVED})|"
     rf"(.* )?({_OBSERVED}|line|run|item|order|account|doc) ?(id|no|nr|num|number|code|index|#)"
 )
 _VECTOR = r"^\s*(\[[-+.,\deE\s]*\d[-+.,\deE\s]*\]\s*)?$"
