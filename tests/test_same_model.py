@@ -152,7 +152,8 @@ def test_models_of_shards_with_other_categories_merge(tmp_path):
     X = pd.get_dummies(frame[[*FEATURES, "site"]], prefix_sep="=", dtype=float)
     assert merged.feature_names_in_.tolist() == list(X)
     np.testing.assert_allclose(merged.explained_variance_, np.linalg.eigvalsh(X.cov())[::-1], atol=1e-10)
-    unseen = merged.transform(read(frame[:2].assign(site="moon"), exclude=["y", "batch"], categorical="site"))
+    with pytest.warns(Notice, match="has not seen 'site=moon'"):
+        unseen = merged.transform(read(frame[:2].assign(site="moon"), exclude=["y", "batch"], categorical="site"))
     np.testing.assert_allclose(np.asarray(unseen), merged.transform(X[:2] * [1, 1, 1, 1, 0, 0, 0]), atol=1e-10)
 
 
@@ -163,5 +164,30 @@ def test_categories_match_in_a_column_of_another_letter_case():
     shouted = read(frame.rename(columns=str.upper), categorical="all")
     np.testing.assert_allclose(np.asarray(model.transform(shouted)), expected, atol=1e-12)
     np.testing.assert_allclose(PCA(2).fit(shouted).merge(model).mean_, model.mean_)
-    with pytest.warns(Notice), pytest.raises(DataError, match=r"categorical=\['site'\]"):
-        model.transform(read(frame))
+    with pytest.raises(DataError, match=r"through dimred_gpu\.io\.read"):
+        model.transform(frame)
+
+
+@pytest.mark.filterwarnings("ignore:Left out|Filled")
+def test_a_model_reads_new_tables_as_it_read_its_own(tmp_path):
+    frame = rows(700)[FEATURES].assign(id=lambda frame: frame.index, site=lambda frame: np.where(frame.a > 0, "e", "w"))
+    frame.loc[::7, "b"] = np.nan
+    frame.fillna(-200).to_csv(path := tmp_path / "marked.csv", index=False)
+    X = pd.get_dummies(frame.fillna({"b": frame.b.mean()}), prefix_sep="=", dtype=float)
+    for options, names in [({}, FEATURES), ({"columns": "a:id", "categorical": "site"}, list(X))]:
+        model = PCA(2).fit(read(path, na_values=-200, missing="mean", **options))
+        expected = sklearn.decomposition.PCA(2).fit_transform(X[names])
+        np.testing.assert_allclose(np.asarray(model.transform(read(path))), expected, atol=1e-9)
+        twice = PCA(2).fit(read(path, na_values=-200, **options)).partial_fit(read(path))
+        np.testing.assert_allclose(twice.mean_, X[names][frame.b.notna()].mean())
+    with pytest.raises(DataError, match="lacks columns"):
+        model.transform(read(frame.drop(columns="site")))
+
+
+def test_times_are_the_same_categories_in_every_format(tmp_path):
+    frame = pd.DataFrame({"day": pd.to_datetime(["2020-01-01", "2020-02-01"]), "x": [0.5, 1.5]})
+    frame["hour"] = frame.day + pd.Timedelta("5h")
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    for source in (frame, tmp_path / "t.csv"):
+        names = read(source, categorical=["day", "hour"]).get_feature_names_out().tolist()
+        assert names[1:4] == ["day=2020-02-01", "x", "hour=2020-01-01 05:00:00"]

@@ -124,6 +124,8 @@ class Parts:
     client: Client | None = None
     """Its workers read the parts."""
     checkpoint: Workspace | None = None
+    reopen: Callable[[Mapping[str, Any]], Parts] | None = None
+    """For tables that are still as they were read: opens them again, with a model's `Schema.reading`."""
 
     @property
     def runs_on_dask(self) -> bool:
@@ -142,4 +144,4 @@ class Parts:
             part.apply(MappedPart, function) if hasattr(part, "apply") else MappedPart(part, function)
             for part in self.parts
         ]
-        return replace(self, parts=parts, **changes)
+        return replace(self, parts=parts, reopen=None, **changes)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import warnings
+from contextlib import suppress
+from dataclasses import replace
 from enum import Enum
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 import scipy.sparse
 
 from .._backend import to_host
-from .._errors import DataError, Option, ParameterError, listed
+from .._errors import DataError, Notice, Option, ParameterError, listed
 from .._settings import Settings
 from .._text.rows import CountRows
 from . import texts
@@ -96,7 +98,12 @@ def _positions(schema: Schema, given: Schema, owner: str, match: Match) -> np.nd
         "seen at fit time, yet now missing": schema.names_at(np.flatnonzero(positions < 0)),
     }
     if found := [f"Feature names {fault}: {listed(names)}." for fault, names in faults.items() if len(names)]:
-        raise DataError(f"The feature names should match those that were passed during fit. {' '.join(found)}")
+        problem = f"The feature names should match those that were passed during fit. {' '.join(found)}"
+        advice = " The model has categories, so pass the table through dimred_gpu.io.read."
+        raise DataError(
+            problem,
+            advice if any(name in given.names_or_default for name in schema.roles.get("categorical", ())) else "",
+        )
     return positions
 
 
@@ -182,9 +189,10 @@ class _Files:
         return PartSource(self._dataset, settings, work)
 
     def lined_up(self, schema: Schema, owner: str, match: Match = Match.INPUT) -> Input:
+        dataset = _read_as(schema, self._dataset)
         if match is Match.BATCH:
-            return _Files(texts.counted_for_more(self._dataset, schema.vectorizer))
-        dataset = texts.counted_for_transform(self._dataset, schema.vectorizer, schema.names)
+            return _Files(texts.counted_for_more(dataset, schema.vectorizer))
+        dataset = texts.counted_for_transform(dataset, schema.vectorizer, schema.names)
         given = Schema.of_parts(dataset)
         if schema.names is None and (dataset.columns is None or given.width != schema.width):
             raise DataError(
@@ -198,6 +206,12 @@ class _Files:
             advice = (" Read it with ", Option("categorical", schema.roles.get("categorical")), ".")
             problem = f"The data lacks columns that the model needs: {listed(lacking)}."
             raise DataError(problem, advice if any(map(schema.category_of, lacking)) else "")
+        if schema.roles.get("categorical"):
+            others = given.names_at(np.setdiff1d(np.arange(given.width), positions))
+            if unseen := list(filter(schema.category_of, others)):
+                warnings.warn(
+                    Notice(f"The model has not seen {listed(unseen)}, and takes each as all zeros."), stacklevel=4
+                )
         return _Files(dataset.map(partial(_with_columns, positions), columns=schema.names))
 
     def map(self, mapping: RowMapping, schema: Schema, output: LazySchema, settings: Settings, out: Any) -> Dataset:
@@ -224,6 +238,23 @@ class _Files:
     def collected(self, y: Any) -> tuple[np.ndarray, Any]:
         blocks, labels = zip(*self._dataset, strict=True)
         return np.concatenate(blocks), np.concatenate(labels) if y is None and labels[0] is not None else y
+
+
+def _read_as(schema: Schema, dataset: Dataset) -> Dataset:
+    """Tables with the columns, categories and marks for gaps that the model's own were read with."""
+    if dataset.reopen is None or schema.vectorizer is not None:
+        return dataset
+    given, marks = (
+        Schema.of_parts(dataset),
+        {*schema.roles.get("na_values", ())} - {*dataset.roles.get("na_values", ())},
+    )
+    positions = schema.positions_in(given)
+    options = schema.reading() if positions is not None and schema.lacking_in(given, positions) else {}
+    if options or marks:
+        with suppress(ParameterError):  # the files lack a column, which the caller reports
+            again = cast(Dataset, dataset.reopen({**options, "na_values": sorted(marks)}))
+            return replace(again, client=dataset.client, checkpoint=dataset.checkpoint)
+    return dataset
 
 
 def _with_columns(positions: np.ndarray, batch: Batch) -> Batch:

@@ -90,6 +90,15 @@ class Schema:
         owners = (column for column in columns if name[: len(column) + 1].casefold() == f"{column}=".casefold())
         return max(owners, key=lambda column: (len(column), name.startswith(column)), default=None)
 
+    def reading(self) -> dict[str, Any]:
+        """The options of `read` that give these features: `make` for `make=audi`, `embedding` for `embedding[7]`."""
+        vectors = {self.roles.get("vector"), *self.roles.get("vectors", ())}
+        columns = (
+            self.category_of(name) or (stem if (stem := name.rpartition("[")[0]) in vectors else name)
+            for name in self.names_or_default.tolist()
+        )
+        return {"columns": list(dict.fromkeys(columns)), "categorical": self.roles.get("categorical", ())}
+
     def positions_in(self, other: Schema) -> np.ndarray | None:
         """Where each of these columns is in the other data, or -1. None means all in the same place."""
         ours, theirs = self.names, other.names

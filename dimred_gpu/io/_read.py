@@ -6,8 +6,9 @@ import copy
 import hashlib
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Literal, TypeAlias, cast
 
 import numpy as np
@@ -166,14 +167,29 @@ def read(
         max_memory=parse_size(max_memory),
     )
     if hasattr(type(paths), "columns"):
-        plan = imported(TABLE)([imported("_tables.frames.open_frame")(paths, options)], options)
+        planner = partial(_plan_frame, paths)
     else:
-        plan = _plan(find_files(cast("PathName | Iterable[PathName]", paths)), options)
-    if plan.notices:
+        planner = partial(_plan, find_files(cast("PathName | Iterable[PathName]", paths)))
+    if (plan := planner(options)).notices:
         more = len(plan.notices) - _MOST_NOTICES
         parts = [part for notice in plan.notices[-_MOST_NOTICES:] for part in (" ", notice)][1:]
         warnings.warn(Notice(*parts, f" ({more} more like this.)" if more > 0 else ""), stacklevel=2)
-    return _dataset(plan, options)
+    is_table = not (plan.sparse or plan.roles.get("text"))
+    return replace(_dataset(plan, options), reopen=partial(_reopened, planner, options) if is_table else None)
+
+
+def _reopened(planner: Callable[[Options], Plan], options: Options, model: Mapping[str, Sequence[str]]) -> Dataset:
+    """With what a model remembers of reading its own files. Columns that the user named still hold."""
+    options = replace(options, na_values=(*options.na_values, *model["na_values"]))
+    if "columns" in model:
+        options = replace(
+            options, columns=options.columns or tuple(model["columns"]), categorical=tuple(model["categorical"])
+        )
+    return _dataset(planner(options), options)
+
+
+def _plan_frame(frame: object, options: Options) -> Plan:
+    return imported(TABLE)([imported("_tables.frames.open_frame")(frame, options)], options)
 
 
 def _plan(files: Sequence[File], options: Options) -> Plan:

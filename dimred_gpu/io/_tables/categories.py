@@ -46,5 +46,6 @@ def _values(cells: Column, notation: Notation) -> tuple[list[str | None], np.nda
 
 
 def _as_any_format_has_it(value: str) -> str:
-    """One program writes 4 and true where another writes 4.0 and True."""
+    """One program writes 4, true and a date where another writes 4.0, True and the date's midnight."""
+    value = re.sub(r"^(\d{4}-\d\d-\d\d)(?:[ T]00:00:00|([ T]\d\d:\d\d:\d\d))(?:\.0+)?$", r"\1\2", value)
     return value.lower() if value.lower() in FLAGS else re.sub(r"^(-?\d+)\.0+$", r"\1", value)
