@@ -9,6 +9,7 @@ import pytest
 from backends import host
 from oracles import P, assert_promise, close, correlated, documents, equal
 from samples import write_texts
+from sklearn.feature_selection import f_classif
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -142,3 +143,26 @@ def test_files_of_format_1_open_whole():
     equal(selector.transform(["Goal, goal!", "vote"]), [[2], [0]])
     equal(selector.merge(selector).counts_, [[0, 2, 2, 2], [4, 2, 0, 0]])
     close(load(FORMAT_1 / "pipeline.dimred").transform(["goal", "vote"]), [[0.5], [-0.5]])
+
+
+def test_a_selector_that_keeps_everything_is_served_with_each_columns_own_score(again):
+    X = np.random.default_rng(0).normal(size=(200, 5))
+    selector = FeatureSelector(k="all").fit(X, X[:, 3] + X[:, 1] / 2 > 0)
+    served = again(selector, statistics=False)
+    assert served.scores_.argmax() == 3
+    for name in ("scores_", "impurity_", "thresholds_", "order_"):
+        equal(getattr(served, name), getattr(selector, name))
+
+
+def test_the_best_splits_of_word_counts_are_kept_with_the_statistics(again):
+    table = pd.DataFrame({"text": ["aa bb", "aa aa aa bb", "aa", "aa aa aa"] * 5, "label": [0, 1] * 10})
+    selector = FeatureSelector(k=1, threshold="best").fit(read(table, text="text", label="label"))
+    loaded = again(selector, statistics=True)
+    equal(loaded.counts_[:, 0], [0, 10])
+    close(loaded.reselect(k=2).scores_, [1, 0])
+
+
+def test_scikit_learns_name_for_a_criterion_is_saved(again):
+    X, y = correlated(40, 3, 0), np.arange(40) % 2
+    loaded = again(FeatureSelector(f_classif, k=1).fit(X[:20], y[:20]), statistics=True)
+    close(loaded.partial_fit(X[20:], y[20:]).scores_, f_classif(X, y)[0])

@@ -6,6 +6,8 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from .._backend import HOST, Place, move, place_of, to_host, working_on
 from .._backend.places import map_arrays
 from .._data.schema import Schema, reindexed
@@ -29,7 +31,7 @@ class Seen(NamedTuple):
     single: bool
     device: str
     terms: Mapping[str, Any] = {}
-    """What else the summary was made with, such as a threshold. Models merge only on the same terms."""
+    """What else solving needs to know of the data, such as whether y was a vector."""
     closed: Message | None = None
     """Why the model cannot take more data, if it has no summary for that."""
 
@@ -47,8 +49,8 @@ class Seen(NamedTuple):
     def limited(self) -> Seen:
         """For text, with only the words that pass the vectorizer's limits, in order."""
         schema, positions = self.schema.limited()
-        if positions is None:
-            return self
+        if positions is not None and np.array_equal(positions, np.arange(schema.width)):
+            positions = None  # moving the columns would drop their best splits
         return self._replace(schema=schema, summary=self.summary and reindexed(self.summary, positions, schema.width))
 
     def merge(self, other: Seen) -> Seen:

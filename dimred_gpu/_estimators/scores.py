@@ -73,18 +73,22 @@ def _with_options(criterion: Criterion, **options: float) -> Criterion:
     return criterion._replace(score=partial(criterion.score, **numbers)) if options else criterion
 
 
+def criterion_name(function: object) -> str | None:
+    """For a score function of ours, or scikit-learn's of the same name."""
+    name, module = getattr(function, "__name__", ""), getattr(function, "__module__", None) or ""
+    return name if name in CRITERIA and module.startswith((__name__, "sklearn.")) else None
+
+
 def criterion_for(given: object, selector: object) -> Criterion:
     """For a name, a score function of ours, or the user's own function of a table."""
     keywords: dict[str, float] = {}
     if callable(given):
         function, keywords = (given.func, given.keywords) if isinstance(given, partial) else (given, {})
-        name, module = getattr(function, "__name__", ""), getattr(function, "__module__", None) or ""
-        is_known = name in CRITERIA and module.startswith((__name__, "sklearn."))
-        if not is_known and not (
-            inspect.isfunction(function) and list(inspect.signature(function).parameters)[:2] == ["X", "y"]
-        ):
+        name = criterion_name(function)
+        takes_rows = inspect.isfunction(function) and list(inspect.signature(function).parameters)[:2] == ["X", "y"]
+        if name is None and not takes_rows:
             return users_criterion(given)
-        if not is_known or keywords.keys() - _OPTIONS:
+        if name is None or keywords.keys() - _OPTIONS:
             raise ParameterError(
                 Option("criterion"), " must be one of this library's scores, or a function of (counts, class_sizes). "
                 "Other functions of (X, y) belong in SelectKBest.",

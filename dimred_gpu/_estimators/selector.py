@@ -362,6 +362,8 @@ class FeatureSelector(SelectorMixin, Model):
     def _for_serving(self, results: Results) -> Results:
         """The scores of the kept features alone, best first. Of words, even the columns are only those."""
         kept, schema = to_host(results["order_"])[: results["k_"]], results["_schema"]
+        if len(kept) == schema.width:  # scores for every column are read back in the columns' order
+            return results
         results = results | {name: to_host(results[name])[..., kept] for name in _BY_FEATURE if name in results}
         if schema.vectorizer is None or not len(kept) or not _counts_words_apart(schema.vectorizer):
             return results | {"order_": kept}

@@ -13,10 +13,9 @@ from ..._backend import Place, is_array
 from ..._data.schema import Fill, Schema
 from ..._data.texts import names_of
 from ..._errors import ParameterError, spelled
-from ..._estimators import scores
 from ..._estimators.base import Model
 from ..._estimators.fitted import Results, Seen
-from ..._selection.criteria import CRITERIA
+from ..._estimators.scores import criterion_name
 from ..._summaries import SUMMARIES
 from ..._text.bag_of_words import BagOfWords
 from ..._text.frequencies import Frequencies
@@ -98,9 +97,7 @@ def _option(value: Any) -> Any:
         return np.asarray(value)
     if isinstance(value, np.random.RandomState):
         return None  # which is as random
-    if (name := getattr(value, "__name__", None)) in CRITERIA and value is getattr(scores, name):
-        return name
-    return Unsaved(getattr(value, "__name__", None) or type(value).__name__)
+    return criterion_name(value) or Unsaved(getattr(value, "__name__", None) or type(value).__name__)
 
 
 def _columns(schema: Schema) -> Fields:
