@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from dimred_gpu import DataError, ParameterError, PCRegression
 from dimred_gpu._data import folds
+from dimred_gpu.io import read
 
 
 def problem(n, d, targets=None, seed=0):
@@ -142,3 +143,19 @@ def test_targets_in_another_order_are_refused():
     frame = pd.DataFrame(y, columns=["a", "b"])
     with pytest.raises(DataError, match="one order"):
         PCRegression(2).partial_fit(X, frame).partial_fit(X, frame[["b", "a"]])
+
+
+def test_score_matches_named_targets_by_name():
+    X, Y = problem(60, 3, targets=3)
+    expected, table = LinearRegression().fit(X, Y).score(X, Y), pd.DataFrame(np.hstack([X, Y]), columns=list("abcuvw"))
+    features, turned = table[list("abc")], list("vwu")
+    model = PCRegression(None).fit(features, table[list("uvw")])
+    close(model.score(features, table[turned]), expected)
+    close(model.score(features, table[turned], sample_weight=2.0), expected)
+    close(model.score(read(table, label=turned)), expected)
+
+
+def test_score_takes_the_texts_that_predict_does():
+    texts, y = ["aa bb", "aa aa", "bb bb bb", "aa aa bb"], [3.0, 2.0, 6.0, 4.0]
+    model = PCRegression(None).fit(read(pd.DataFrame({"text": texts, "y": y}), text="text", label="y"))
+    close(model.score(texts, y), 1)

@@ -16,7 +16,7 @@ from .._data.frames import is_frame, labels_of
 from .._data.inputs import computed, input_of
 from .._data.schema import Schema
 from .._data.source import Source, Work
-from .._data.targets import as_targets, weights_too_small
+from .._data.targets import as_targets, as_weights, weights_too_small
 from .._errors import DataError, Message
 from .._parameters import is_among, is_count, is_share, require, require_choice, require_flag
 from .._solvers import regression
@@ -184,21 +184,17 @@ class LinearModel(RegressorMixin, Model):
             In X's library and on its device. For a Dataset or a Dask collection it is lazy.
         """
         self._require_fitted()
-        if lacks_float64(X) and self._needs_float64():
-            X = computable(X)
-        coef = move(self.coef_, self._seen.place.for_computing)
-        projection = Projection(
-            coef if coef.ndim == 1 else coef.T, self._centring, None, self._y_mean, True, True, self._memo
-        )
-        return self._map(projection, X, self._predicted_columns)
+        X = computable(X) if lacks_float64(X) and self._needs_float64() else X
+        return self._map(self._prediction(), X, self._predicted_columns)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R², averaged over the targets.
 
         Parameters
         ----------
-        X, y, sample_weight
-            As in `fit`.
+        X : as in `predict`
+        y, sample_weight
+            As in `fit`. Named targets may come in any order.
 
         Returns
         -------
@@ -206,9 +202,22 @@ class LinearModel(RegressorMixin, Model):
         """
         from sklearn.metrics import r2_score
 
-        self._open(X, y, sample_weight)  # checks y and the weights as fit does
-        predicted, y = input_of(self.predict(X)).collected(y)
-        return float(r2_score(y, predicted, sample_weight=to_host(computed(sample_weight))))
+        self._require_fitted()
+        schema, settings, ours = self._schema, self._settings, self._target_names
+        data = input_of(computable(X) if lacks_float64(X) else X).lined_up(schema, type(self).__name__)
+        source = data.source(y, sample_weight, settings, self._work)  # checks y and the weights as fit does
+        theirs = _with_targets_of(y, source.schema).roles.get("label", ())
+        result = data.map(self._prediction(), schema, self._predicted_columns, settings, None)
+        predicted, y = input_of(result).collected(y)
+        if len(set(ours)) > 1 and ours != theirs and sorted(ours) == sorted(theirs):
+            predicted = predicted[:, list(map(ours.index, theirs))]
+        weights = None if sample_weight is None else as_weights(computed(sample_weight), len(predicted), 0)
+        return float(r2_score(y, predicted, sample_weight=to_host(weights)))
+
+    def _prediction(self) -> Projection:
+        coef = move(self.coef_, self._seen.place.for_computing)
+        matrix = coef if coef.ndim == 1 else coef.T
+        return Projection(matrix, self._centring, None, self._y_mean, True, True, self._memo)
 
     def _sklearn_steps(self) -> list[BaseEstimator]:
         from sklearn.linear_model import LinearRegression
@@ -250,10 +259,7 @@ class LinearModel(RegressorMixin, Model):
         return Request(k, bool(self.standardize), single, Accuracy.promised(False, 1e-7))
 
     def _seen_in(self, source: Source, y: Any, joint: SecondMoments | None, closed: Message | None = None) -> Seen:
-        is_table = hasattr(y, "columns")
-        if is_table:
-            labels = list(map(str, labels_of(y) if is_frame(y) else y.columns))
-            source.schema = replace(source.schema, roles={"label": labels})
+        source.schema = _with_targets_of(y, source.schema)
         is_vector = y is None or (len(y.shape) if hasattr(y, "shape") else np.asarray(y).ndim) == 1
         return Seen.of(source, joint, closed, is_vector=is_vector)
 
@@ -293,6 +299,13 @@ class LinearModel(RegressorMixin, Model):
         tags.target_tags.multi_output = True
         tags.regressor_tags.poor_score = True  # few components are not meant to fit every problem
         return tags
+
+
+def _with_targets_of(y: Any, schema: Schema) -> Schema:
+    """With the names of y's columns, if it is a frame."""
+    if not hasattr(y, "columns"):
+        return schema
+    return replace(schema, roles={"label": list(map(str, labels_of(y) if is_frame(y) else y.columns))})
 
 
 def _error_results(errors: np.ndarray | None) -> Results:
