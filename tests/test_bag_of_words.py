@@ -368,3 +368,11 @@ def test_as_sklearn_refuses_what_it_cannot_say():
 def test_a_model_file_holds_no_code():
     with pytest.raises(ParameterError, match="tokenizer is a function"):
         fields_of(BagOfWords(tokenizer=str.split).fit(TEXTS))
+
+
+def test_a_refused_fit_leaves_the_weights():
+    texts = ["aa bb", "aa cc"]
+    bag = BagOfWords(tfidf=True).fit(texts)
+    with pytest.raises(DataError):
+        bag.set_params(tfidf=False).fit([""])
+    np.testing.assert_allclose(bag.idf_, TfidfVectorizer().fit(texts).idf_)

@@ -24,17 +24,13 @@ if TYPE_CHECKING:
 def learn(bag: BagOfWords, documents: Iterable[str | bytes], keep_counts: bool) -> Placed:
     """Fit it anew, a chunk at a time. Returns the counts, if they are wanted."""
     splitter = bag._checked_afresh()
-    if not bag.tfidf:
-        bag.__dict__.pop("idf_", None)
     given = None if bag.vocabulary is None else checked_vocabulary(bag.vocabulary, splitter)
     columns = given or bag.n_features
-    if columns is not None and not (keep_counts or bag.tfidf):
-        bag._words = given
-        return []
+    needs_pass = columns is None or keep_counts or bag.tfidf
 
     found: Frequencies | None = None
     counted: list[tuple[list[CountRows], np.ndarray | None]] = []
-    for chunk in chunks(documents, callable(bag.analyzer)):
+    for chunk in chunks(documents, callable(bag.analyzer)) if needs_pass else ():
         shares = count_terms(chunk, splitter, columns)
         if columns is not None and not bag.tfidf:
             counted += [(share.blocks, None) for share in shares]
@@ -46,6 +42,8 @@ def learn(bag: BagOfWords, documents: Iterable[str | bytes], keep_counts: bool) 
     targets = None if found is None else _adopt(bag, found)
     if columns is not None:
         bag._words = given
+    if not bag.tfidf:
+        bag.__dict__.pop("idf_", None)
     moves = [targets if places is None or targets is None else targets.take(places) for _, places in counted]
     return [(rows, move) for (blocks, _), move in zip(counted, moves, strict=True) for rows in blocks]
 
