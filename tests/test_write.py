@@ -204,3 +204,12 @@ def test_refusals(path, options, message):
     with pytest.raises(ParameterError, match=message):
         write(read("in.npy"), path, **options)
     assert os.listdir() == ["in.npy"]
+
+
+def test_a_row_that_lacks_one_target_keeps_its_others(tmp_path):
+    (tmp_path / "in.csv").write_text("x,u,v\n1.5,2,\n2.5,,7\n3.5,4,9\n")
+    write(read(tmp_path / "in.csv", label=["u", "v"]), tmp_path / "out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet", columns=["u", "v"]).to_pydict() == {
+        "u": [2, None, 4],
+        "v": [None, 7, 9],
+    }

@@ -169,9 +169,7 @@ def _output_rows(
     if target is not None and batch.y is not None:
         y = batch.y.reshape(len(batch.y), -1)
         y = y.astype(object if y.dtype.kind in "OUT" else np.float64 if label_type == "number" else y.dtype)
-        absent = batch.unlabelled
         names = [target] if isinstance(target, str) else target
-        labels = pa.table(
-            [pa.array(column, pa.string() if y.dtype == object else None, absent) for column in y.T], names
-        )
+        kind, absent = pa.string() if y.dtype == object else None, batch.unlabelled if len(names) == 1 else None
+        labels = pa.table([pa.array(column, kind, absent, from_pandas=True) for column in y.T], names)
     return OutputRows(X, labels, None if batch.kept is None else pa.table(batch.kept))

@@ -173,7 +173,8 @@ class TablePart:
         if len(found) < 2:
             return found[0] if found else (None, None)
         absent = [mask for _, mask in found if mask is not None]
-        return np.column_stack([y for y, _ in found]), np.any(absent, axis=0) if absent else None
+        targets = [y if mask is None else np.where(mask, np.nan, y) for y, mask in found]  # a row may have some
+        return np.column_stack(targets), np.any(absent, axis=0) if absent else None
 
     def _groups(self, cells: Cells) -> np.ndarray | None:
         if (name := self.uses.groups) is None:
