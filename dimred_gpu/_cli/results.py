@@ -51,8 +51,10 @@ def check(args: Namespace, model: BaseEstimator, inputs: Iterable[str], remedy: 
     for name, _ in args.plot or ():
         if find_spec("matplotlib") is None:
             raise ParameterError("--plot needs matplotlib. Run: pip install 'dimred-gpu[plot]'")
-        if not drawable or name not in (None, *drawable):
-            raise ParameterError(f"The plots of a {kind} are {', '.join(drawable) or 'none'}; not {name or 'any'}.")
+        if not drawable:
+            raise ParameterError(f"A {kind} has no plots.")
+        if name not in (None, *drawable):
+            raise ParameterError(f"The plots of a {kind} are {', '.join(drawable)}; not {name}.")
         if name and arguments.PLOTS[name].shows_rows and args.command in ("show", "merge"):
             raise ParameterError(f"The plot {name} shows rows, so it goes with 'dimred pca' or 'dimred apply'.")
     if args.command != "apply" and args.reduced is None:

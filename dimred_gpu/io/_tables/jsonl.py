@@ -133,7 +133,8 @@ def _records(chunk: Chunk) -> Iterator[tuple[int, dict[str, object]]]:
         if not isinstance(record, dict):
             raise DataError(
                 f"{chunk.locate(offset)}: {line.decode().strip()!r:.60} is not one whole JSON object. "
-                "The file is truncated, or is not JSON Lines, which has an object on each line."
+                "The file is truncated, or is not JSON Lines, which has an object on each line. "
+                "To convert one JSON array of objects: jq -c '.[]' FILE > FILE.jsonl"
             )
         yield offset, record
 
