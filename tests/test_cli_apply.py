@@ -219,3 +219,20 @@ def test_sparse_rows_are_made_dense_a_few_at_a_time():
     assert peak < 4000 * 2000 * 8 / 4
     assert (scipy.sparse.csr_array(np.load("out.npy")) != X).nnz == 0
     assert "need more --memory as Parquet" in refusal(2, "apply", "m", "X.npz", "-o", "out.parquet", "--memory", "4MB")
+
+
+def test_vectors_match_however_they_are_stored():
+    X = np.random.default_rng(0).random((30, 6))
+    np.save("matrix.npy", X)
+    for name in ("document", "query"):
+        pd.DataFrame({name: list(X)}).to_parquet(f"{name}.parquet")
+    for fitted in ("document.parquet", "matrix.npy"):
+        facts("pca", fitted, "-k", 2, "-o", "model")
+        for new in ("query.parquet", "matrix.npy"):
+            facts("apply", "model", new, "-o", "out.npy")
+            np.testing.assert_allclose(np.load("out.npy"), PCA(2).fit_transform(X), atol=1e-9)
+        pd.DataFrame({"query": list(X[:, :5])}).to_parquet("short.parquet")
+        assert "has no column" in refusal(2, "apply", "model", "short.parquet", "-o", "out.npy")
+        assert "has no column" in refusal(
+            2, "apply", "model", saved(pd.DataFrame(X).add_prefix("c"), "t.csv"), "-o", "-"
+        )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import warnings
 from argparse import Namespace
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -69,13 +70,25 @@ def _opened(args: Namespace, first: BaseEstimator, label_type: str | None) -> Da
             raise ParameterError("The model counts words. It needs a table and --text, the column of documents.")
         options |= {"text": text, "vectorizer": vectorizer}
     elif args.columns is None and (names := _names_in(first)):
-        options |= {"columns": names} if is_vectorizer else _columns_of(first._schema)
         if format.planner in (TABLE, MATRIX) and all(map(str.isdigit, names)):
             _check_positions(args, names, roles.get("label"), format)
-
-    if args.label is None and not args.no_label and "label" in roles:
+        if is_vectorizer:
+            return running.opened(args, **options, columns=names)
         try:
-            return running.opened(args, **{**options, "label": roles["label"]})
+            return _with_label(args, options | first._schema.reading(), roles.get("label"))
+        except ParameterError:  # queries may be stored in another way than the fitted vectors were
+            with suppress(ParameterError, DataError), warnings.catch_warnings(action="ignore", category=Notice):
+                dataset = _with_label(args, options, roles.get("label"))
+                if first._schema.is_same_vector(Schema.of_parts(dataset)):
+                    return dataset
+            raise
+    return _with_label(args, options, roles.get("label"))
+
+
+def _with_label(args: Namespace, options: dict[str, object], label: str | None) -> Dataset:
+    if args.label is None and not args.no_label and label is not None:
+        try:
+            return running.opened(args, **{**options, "label": label})
         except ParameterError:
             pass  # new files need not have labels; any other fault comes up again
     return running.opened(args, **options)
@@ -85,16 +98,6 @@ def _names_in(first: BaseEstimator) -> list[str]:
     if isinstance(first, BagOfWords):
         return first.get_feature_names_out().tolist()
     return list(getattr(first, "feature_names_in_", ()))
-
-
-def _columns_of(schema: Schema) -> dict[str, object]:
-    """The files' columns behind the features: `make` for `make=audi`, and `embedding` for `embedding[7]`."""
-    vectors = {schema.roles.get("vector"), *schema.roles.get("vectors", ())}
-    columns = (
-        schema.category_of(name) or (stem if (stem := name.rpartition("[")[0]) in vectors else name)
-        for name in schema.names_or_default.tolist()
-    )
-    return {"columns": list(dict.fromkeys(columns)), "categorical": schema.roles.get("categorical")}
 
 
 def _check_positions(args: Namespace, names: list[str], label: str | None, format: Format) -> None:

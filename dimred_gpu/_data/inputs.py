@@ -202,6 +202,8 @@ class _Files:
             if given.width != schema.width:
                 raise DataError(f"The files have {given.width} columns, but the model has {schema.width}.")
             return _Files(dataset)
+        if (positions < 0).all() and schema.is_same_vector(given):
+            return _Files(dataset)
         if lacking := schema.lacking_in(given, positions):
             advice = (" Read it with ", Option("categorical", schema.roles.get("categorical")), ".")
             problem = f"The data lacks columns that the model needs: {listed(lacking)}."
@@ -248,7 +250,7 @@ def _read_as(schema: Schema, dataset: Dataset) -> Dataset:
         Schema.of_parts(dataset),
         {*schema.roles.get("na_values", ())} - {*dataset.roles.get("na_values", ())},
     )
-    positions = schema.positions_in(given)
+    positions = None if schema.is_same_vector(given) else schema.positions_in(given)
     options = schema.reading() if positions is not None and schema.lacking_in(given, positions) else {}
     if options or marks:
         with suppress(ParameterError):  # the files lack a column, which the caller reports

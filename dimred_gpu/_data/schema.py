@@ -99,6 +99,14 @@ class Schema:
         )
         return {"columns": list(dict.fromkeys(columns)), "categorical": self.roles.get("categorical", ())}
 
+    def is_same_vector(self, other: Schema) -> bool:
+        """Whether both are vectors of one length, one in a column and the other in a column or a dense matrix."""
+        in_column = ["vector" in side.roles for side in (self, other)]
+        in_matrix = [
+            isinstance(side.names, range) and not (side.absent_is_zero or side.vectorizer) for side in (self, other)
+        ]
+        return self.width == other.width and sum(in_column) + any(in_matrix) >= 2
+
     def positions_in(self, other: Schema) -> np.ndarray | None:
         """Where each of these columns is in the other data, or -1. None means all in the same place."""
         ours, theirs = self.names, other.names
