@@ -7,6 +7,7 @@ import os
 import pkgutil
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -130,8 +131,9 @@ def test_the_stand_in_offers_nothing_that_cupy_lacks(gpu):
         for name, value in vars(pkgutil.resolve_name(owner.rstrip("."))).items():
             if name.startswith("_") or inspect.ismodule(value) or name in ("contextmanager", "partial"):
                 continue
-            has_signature = inspect.isfunction(value) and not isinstance(inspect.unwrap(value), np.ufunc)
-            parameters = inspect.signature(value).parameters if has_signature else {}
+            parameters = {}
+            with suppress(ValueError):  # older NumPy gives its built-in functions no signature
+                parameters = inspect.signature(value).parameters if inspect.isfunction(value) else {}
             optional = {key for key, parameter in parameters.items() if parameter.default is not parameter.empty}
             offered[owner + name] = sorted(optional - getattr(value, "refused", set()))
     assert "cupy.cuda:cublas.sgemmStridedBatched" in offered
