@@ -16,7 +16,7 @@ from sklearn.datasets import dump_svmlight_file
 from dimred_gpu import PCA, DataError, FeatureSelector, PCRegression, PLSRegression, load, save
 from dimred_gpu.io import read
 
-STREAMING = [PCA(2), PCRegression(2), PLSRegression(2), FeatureSelector(k=2)]
+STREAMING = [PCA(2), PCRegression(2), PLSRegression(2), FeatureSelector(k=2, threshold="nonzero")]
 
 
 def counts_and_classes(rows=60):
