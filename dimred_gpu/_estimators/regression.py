@@ -81,7 +81,7 @@ class PCRegression(LinearModel):
         model = line.detail
         assert isinstance(model, Decomposition)
         pca = PCA(len(model.variances), standardize=self.standardize, device=self.device, max_memory=self.max_memory)
-        seen = seen._replace(summary=model.summary, terms={}, closed=seen.closed)
+        seen = seen._replace(summary=model.summary, terms={})
         return {"pca_": pca._adopt(seen, pca._results_of(model, seen))}
 
     def _completed(self, results: Results, seen: Seen) -> Results:

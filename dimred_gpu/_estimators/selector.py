@@ -26,6 +26,7 @@ from .._selection.table import ClassWeight, Statistics, Table, without_empty_cla
 from .._selection.validation import cross_validate
 from .._summaries import Classes, PresenceCounts, Target
 from .._summaries.presence import MEANS_NEED_ALL_ROWS
+from .._text.bag_of_words import BagOfWords
 from .._text.learning import with_words
 from .base import Model, streaming
 from .exporting import with_attributes
@@ -294,7 +295,7 @@ class FeatureSelector(SelectorMixin, Model):
     def _get_support_mask(self) -> np.ndarray:
         self._require_fitted()
         mask = np.zeros(self.n_features_in_, dtype=bool)
-        mask[to_host(self.order_)[: self.k_]] = True
+        mask[self._kept()] = True
         return mask
 
     @property
@@ -396,6 +397,6 @@ def _statistics(seen: Seen) -> Statistics:
     return cast(Statistics, seen.summary)
 
 
-def _counts_words_apart(vectorizer: Any) -> bool:
+def _counts_words_apart(vectorizer: BagOfWords) -> bool:
     """Whether a word's value stays the same when other words leave the vocabulary."""
     return not (vectorizer.tfidf or vectorizer.n_features)

@@ -12,13 +12,12 @@ from .._data.source import Source
 from .._settings import Settings
 from .._summaries import PresenceCounts, Splits, Target
 from .._summaries.block import Block, reads_in_place
+from .._summaries.centre import sample_shares
 from .._summaries.presence import presence_of
 from .ranking import rounded
 from .table import ClassWeight, Table
 
 _SAMPLE = 4096  # rows from which the quantiles are taken
-# Jittered, so that rows which repeat with some period are not all caught in one phase.
-_SHARES = (np.arange(_SAMPLE) + np.arange(1, _SAMPLE + 1) * 0.618034 % 1) / _SAMPLE
 _CELLS = 2**22  # of the sample, and of the table of candidates, for the columns that are tried together
 _CELL_BYTES = 128
 _VOCABULARY = 100  # columns; in fewer, large counts are more likely to be amounts than words
@@ -76,11 +75,12 @@ def _best_of(candidates: PresenceCounts, class_weight: ClassWeight) -> tuple[np.
 
 def _sampled_rows(source: Source) -> RowSet:
     """They depend on the rows and their weights alone, never on how those are cut into blocks."""
+    shares = sample_shares(_SAMPLE)
     if (weights := source.reduce(_weights_of)) is None:
-        return RowSet(range(source.rows) if source.rows <= _SAMPLE else (_SHARES * source.rows).astype(np.int64))
+        return RowSet(range(source.rows) if source.rows <= _SAMPLE else (shares * source.rows).astype(np.int64))
     running = np.cumsum(np.concatenate(weights))
     is_all = running[-1] <= _SAMPLE and not (running % 1).any()
-    return RowSet(running.searchsorted(np.arange(running[-1]) if is_all else _SHARES * running[-1], side="right"))
+    return RowSet(running.searchsorted(np.arange(running[-1]) if is_all else shares * running[-1], side="right"))
 
 
 def _edges(sample: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from .._backend import Array, Matrix
+from .._backend import Array, Matrix, to_host
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,6 +30,15 @@ class Summary(Protocol):
 
     def reindexed(self, positions: np.ndarray, width: int, /) -> Any:
         """With column j at positions[j], or dropped where that is -1. New columns were all zero."""
+
+
+def reindexed_columns(array: Array, positions: np.ndarray, width: int, new: float = 0) -> np.ndarray:
+    """On the host, with column j at positions[j] of `width`, or dropped for -1. Any further columns stay last."""
+    array, count, kept = to_host(array), len(positions), np.flatnonzero(positions >= 0)
+    result = np.full((*array.shape[:-1], width + array.shape[-1] - count), new, array.dtype)
+    result[..., positions[kept]] = array[..., :count] if len(kept) == count else array[..., kept]
+    result[..., width:] = array[..., count:]
+    return result
 
 
 def reads_in_place(job: Function) -> Function:

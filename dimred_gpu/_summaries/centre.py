@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _backend as backend
 from .._backend import Array, DType, Matrix, Sparse, beside, namespace
+from .block import reindexed_columns
 
 # How far, in squared deviations, a mean may be from zero and still be subtracted after the products.
 _SPARSE_REACH = 16.0
@@ -58,15 +59,6 @@ class Centre(NamedTuple):
         return centre, gap * (self.weight * (other.weight / weight)) ** 0.5
 
 
-def reindexed_columns(array: Array, positions: np.ndarray, width: int) -> np.ndarray:
-    """On the host, with column j at positions[j] of `width`, or dropped for -1. Any further columns stay last."""
-    array, kept = backend.to_host(array), np.flatnonzero(positions >= 0)
-    result = np.zeros((*array.shape[:-1], width + array.shape[-1] - len(positions)))
-    result[..., positions[kept]] = array[..., kept]
-    result[..., width:] = array[..., len(positions) :]
-    return result
-
-
 def size_of(X: Matrix, weights: Array | None) -> tuple[int, float]:
     """The rows that count, and their total weight."""
     if weights is None:
@@ -76,8 +68,8 @@ def size_of(X: Matrix, weights: Array | None) -> tuple[int, float]:
 
 
 @lru_cache(maxsize=16)
-def _quantiles(count: int) -> np.ndarray:
-    """Jittered, so that rows which repeat with some period are not all caught in one phase."""
+def sample_shares(count: int) -> np.ndarray:
+    """How far through the rows each of a sample lies. Jittered, since rows may repeat with some period."""
     return (np.arange(count) + np.arange(1, count + 1) * 0.618034 % 1) / count
 
 
@@ -86,10 +78,10 @@ def sample_rows(X: Matrix, weights: Array | None, count: int = 64) -> Matrix:
     if weights is None:
         if X.shape[0] <= count:
             return X
-        return backend.take_rows(X, beside((_quantiles(count) * X.shape[0]).astype(np.int64), X))
+        return backend.take_rows(X, beside((sample_shares(count) * X.shape[0]).astype(np.int64), X))
     xp = namespace(weights)
     running = xp.cumulative_sum(weights)
-    return backend.take_rows(X, xp.searchsorted(running, beside(_quantiles(count), X) * running[-1], side="right"))
+    return backend.take_rows(X, xp.searchsorted(running, beside(sample_shares(count), X) * running[-1], side="right"))
 
 
 def guess_shift(sample: Matrix, dtype: DType) -> Array | None:

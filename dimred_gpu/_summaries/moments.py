@@ -10,7 +10,8 @@ import scipy.linalg
 from .. import _backend as backend
 from .._backend import Array, beside, namespace
 from .._backend.protocol import EPS64, rounding_of
-from .centre import Centre, reindexed_columns
+from .block import reindexed_columns
+from .centre import Centre
 
 EIGH_ERROR = 8 * EPS64  # relative to the largest eigenvalue
 LEAST_VARIANCE = 1e-290  # below this, the squares that make it up may have underflowed

@@ -136,11 +136,3 @@ def check_table(y: Outcome, width: int, settings: Settings, place: Place) -> Non
     hashing = " (for text, ", Option("n_features", 2 ** int(np.log2(max(1, settings.memory(place) / each)))), ")"
     more = (", or raise ", Option("max_memory")) if settings.max_memory else ()
     settings.require_memory(width * each, place, purpose, (remedy, hashing, more, "."))
-
-
-def reindexed(table: Array, positions: np.ndarray, width: int, new: float = 0) -> Array:
-    """With column j at positions[j], or dropped where that is -1, in the same dtype and place."""
-    old, kept = to_host(table), np.flatnonzero(positions >= 0)
-    result = np.full((*old.shape[:-1], width), new, old.dtype)
-    result[..., positions[kept]] = old if len(kept) == len(positions) else old[..., kept]
-    return beside(result, table)

@@ -10,8 +10,8 @@ from .. import _backend as backend
 from .._backend import HOST, Array, DType, Matrix, Sparse, beside, namespace, place_of, to_host
 from .._errors import Option, ParameterError
 from .._settings import Settings
-from .block import Block, reads_in_place
-from .outcomes import Outcome, Target, check_table, outcome_of, reindexed
+from .block import Block, reads_in_place, reindexed_columns
+from .outcomes import Outcome, Target, check_table, outcome_of
 
 MEANS_NEED_ALL_ROWS = (
     Option("threshold", "mean"), " needs all the rows at once, so its counts cannot be added to. Fit them together, "
@@ -94,8 +94,9 @@ class PresenceCounts(NamedTuple):
 
     def reindexed(self, positions: np.ndarray, width: int) -> PresenceCounts:
         """Column j goes to positions[j], or is dropped where that is -1. New columns were zero in every row."""
-        table, frequency, kinds = (reindexed(part, positions, width) for part in self[1:4])
-        thresholds = None if self.thresholds is None else reindexed(self.thresholds, positions, width, np.nan)
+        table, frequency, kinds = (reindexed_columns(part, positions, width) for part in self[1:4])
+        thresholds = None if self.thresholds is None else reindexed_columns(self.thresholds, positions, width, np.nan)
+        table = beside(table, self.table)
         return self._replace(table=table, frequency=frequency, kinds=kinds, thresholds=thresholds, splits=None)
 
 

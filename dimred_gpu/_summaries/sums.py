@@ -10,9 +10,9 @@ from .. import _backend as backend
 from .._backend import NotFinite, beside, namespace, place_of, to_host
 from .._errors import DataError, Option
 from .._settings import Settings
-from .block import Block, reads_in_place
+from .block import Block, reads_in_place, reindexed_columns
 from .centre import guess_shift, sample_rows
-from .outcomes import Outcome, Target, check_table, outcome_of, reindexed
+from .outcomes import Outcome, Target, check_table, outcome_of
 
 _UNDERFLOW = 1e-290
 
@@ -49,7 +49,7 @@ class ValueSums(NamedTuple):
 
     def reindexed(self, positions: np.ndarray, width: int) -> ValueSums:
         """Column j goes to positions[j], or is dropped where that is -1. New columns were zero in every row."""
-        return ValueSums(self.y, *(reindexed(part, positions, width) for part in self[1:]))
+        return ValueSums(self.y, *(reindexed_columns(part, positions, width) for part in self[1:]))
 
     def anonymous(self) -> ValueSums:
         """A shift is made of values from the rows, which a stored model must not hold."""

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from ..._data.dataset import Batch
+from ..._data.batches import Batch
 from ..._errors import DataError, Option, ParameterError, listed
 from ..._memory import format_size
 from .. import _labels

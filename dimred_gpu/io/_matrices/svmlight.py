@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from ..._data.dataset import Batch
+from ..._data.batches import Batch
 from ..._errors import DataError, ParameterError, listed
 from .. import _labels, _limits
 from .._files import File

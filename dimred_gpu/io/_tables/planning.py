@@ -68,8 +68,7 @@ def plan_tables(opened: Iterable[TableFile], options: Options) -> Plan:
     if uses.categories:
         _limits.check("With its categories, the table", len(features), _limits.TABLE_COLUMNS, "columns")
     parts = [part for each in counted for part in _parts(each, uses)]
-    plan = Plan(parts, files, features or None, roles=_roles(uses, options), notices=notices)
-    return replace(plan, single=uses.float32)
+    return Plan(parts, files, features or None, roles=_roles(uses, options), notices=notices, single=uses.float32)
 
 
 def _counted(table: TableFile, census: Census, options: Options) -> _Counted:
