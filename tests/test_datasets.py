@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 import dimred_gpu as dg
 from dimred_gpu import PCA, BagOfWords, DataError, FeatureSelector, Notice, ParameterError, PCRegression
 from dimred_gpu._data import budget
-from dimred_gpu._data.checkpoint import Checkpoint, Record
+from dimred_gpu._data.checkpoint import Checkpoint, PassRecord
 from dimred_gpu.io import read
 
 
@@ -157,7 +157,7 @@ def test_pipeline_on_a_dataset(tmp_path, gpu):
 @pytest.mark.parametrize("writes", [1, 4, 9])
 def test_a_checkpoint_resumes_after_any_write(tmp_path, monkeypatch, model, writes):
     paths, texts, _ = write_texts(tmp_path, files=10, rows=20)
-    parsed, write = [], Record.write
+    parsed, write = [], PassRecord.write
     # With no reader nothing is parsed ahead, so no row may be parsed twice.
     dataset = read_texts(paths).map(lambda batch: parsed.append(batch.X.shape[0]) or batch, readers=0)
 
@@ -170,7 +170,7 @@ def test_a_checkpoint_resumes_after_any_write(tmp_path, monkeypatch, model, writ
         with Checkpoint(tmp_path / "work", "job") as checkpoint:
             return model.fit(replace(dataset, checkpoint=checkpoint)).transform(texts)
 
-    monkeypatch.setattr(Record, "offer", write_then_die)
+    monkeypatch.setattr(PassRecord, "offer", write_then_die)
     with pytest.raises(KeyboardInterrupt):
         run()
     with pytest.raises(ParameterError, match="another job"), Checkpoint(tmp_path / "work", "other job"):

@@ -9,7 +9,7 @@ import pytest
 
 from dimred_gpu import PCA, Notice
 from dimred_gpu._data.batches import Batch
-from dimred_gpu._data.checkpoint import Checkpoint, Record
+from dimred_gpu._data.checkpoint import Checkpoint, PassRecord
 from dimred_gpu._data.joining import joined
 from dimred_gpu.io import read
 
@@ -46,7 +46,7 @@ def test_gaps_and_a_checkpoint(tmp_path, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        patch.setattr(Record, "offer", write_then_die)
+        patch.setattr(PassRecord, "offer", write_then_die)
         fit()
     with pytest.warns(Notice, match="1 of 3,000 rows"):
         np.testing.assert_allclose(fit().explained_variance_, variances(np.delete(X, 2500, axis=0)), rtol=1e-5)

@@ -5,7 +5,7 @@ import pytest
 from oracles import close, correlated
 
 from dimred_gpu._summaries.block import Block
-from dimred_gpu._summaries.measuring import factor_of, scatter_of
+from dimred_gpu._summaries.block_moments import factor_of, scatter_of
 
 JOBS = [scatter_of, factor_of]
 

@@ -95,7 +95,7 @@ class Checkpoint:
                     self._lock.unlink()
 
 
-class Record:
+class PassRecord:
     """The progress of one pass, known by the work that it does so that no other pass can pick it up."""
 
     def __init__(self, checkpoint: Workspace, work: object) -> None:

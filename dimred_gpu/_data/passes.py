@@ -9,7 +9,7 @@ from typing import Any
 from .._settings import Settings
 from .batches import Parts
 from .budget import room_to_join
-from .checkpoint import Record
+from .checkpoint import PassRecord
 from .progress import NOTHING, Progress, Step, advancing, summarise_part
 from .reading import read_in_order
 
@@ -27,7 +27,7 @@ def run_pass(data: Parts, step: Step, lengths: list[int] | None, settings: Setti
             return cluster.merge_in_tree(calls, data.client, settings)
 
     sizes = [part.size for part in parts]
-    record = data.checkpoint and Record(data.checkpoint, (step, sizes, on_dask))
+    record = data.checkpoint and PassRecord(data.checkpoint, (step, sizes, on_dask))
     progress = record.read() if record else NOTHING
     done = len(progress.lengths)
     results: Any

@@ -34,7 +34,7 @@ _OWN_WEIGHTS: Message = (
 _OLD_RULES: Message = (" Release 0.1.0 split words as ", Option("token_pattern", PLAIN_PATTERN), " does.")
 
 
-def counted(data: Data, vectorizer: BagOfWords, names: np.ndarray | range | None = None) -> Data:
+def with_counts(data: Data, vectorizer: BagOfWords, names: np.ndarray | range | None = None) -> Data:
     """The data's `texts` as this vectorizer counts them. Its `names` may be given, to spare making them."""
     if vectorizer.__sklearn_is_fitted__() and names is None:
         names = names_of(vectorizer)
@@ -96,10 +96,10 @@ def counted_for_transform(data: Data, ours: BagOfWords | None, names: np.ndarray
         return data
     if ours is not None:
         check_counted_alike(ours, _following(ours, theirs))
-        return counted(data, ours, names)
+        return with_counts(data, ours, names)
     if theirs.tfidf:
         raise ParameterError("The model has no tf-idf weights of its own. Read the texts with a fitted vectorizer.")
-    return data if names is None else counted(data, with_words(theirs, map(str, names)))
+    return data if names is None else with_counts(data, with_words(theirs, map(str, names)))
 
 
 def counted_for_more(data: Data, ours: BagOfWords | None) -> Data:
@@ -108,7 +108,7 @@ def counted_for_more(data: Data, ours: BagOfWords | None) -> Data:
         return data
     if ours.tfidf:
         raise ParameterError(_OWN_WEIGHTS)
-    return counted(data, _following(ours, data.vectorizer))
+    return with_counts(data, _following(ours, data.vectorizer))
 
 
 def _following(ours: BagOfWords, theirs: BagOfWords) -> BagOfWords:

@@ -23,7 +23,7 @@ from .._solvers import regression
 from .._solvers.cross_validation import errors_from_data, errors_from_summaries, narrowed
 from .._solvers.request import Accuracy, Request
 from .._solvers.routes import require_covariance
-from .._summaries.measuring import joint_summary_of
+from .._summaries.block_moments import joint_summary_of
 from .._summaries.moments import SecondMoments
 from .base import Model, streaming
 from .exporting import with_attributes

@@ -106,7 +106,7 @@ def _edges(sample: np.ndarray) -> np.ndarray:
     return edges.reshape(width, EDGES)
 
 
-def columns_of(X: Matrix, columns: Array | range) -> Matrix:
+def block_columns(X: Matrix, columns: Array | range) -> Matrix:
     """The given ascending columns of a block that is known to be finite."""
     if len(columns) == X.shape[1] if isinstance(columns, range) else columns.shape[0] == X.shape[1]:
         return X
@@ -128,13 +128,13 @@ def _sample_of(block: Block, rows: RowSet, columns: Array | range) -> list[np.nd
     if not len(within):
         return []
     if isinstance(columns, range) and not isinstance(X, Sparse):
-        return [to_host(backend.take_rows(columns_of(X, columns), beside(within, X)))]
-    sample = columns_of(backend.take_rows(X, beside(within, X)), columns)
+        return [to_host(backend.take_rows(block_columns(X, columns), beside(within, X)))]
+    sample = block_columns(backend.take_rows(X, beside(within, X)), columns)
     return [to_host(backend.to_dense(sample, namespace(backend.values_of(X)).float64))]
 
 
 def _candidates_of(block: Block, columns: Array | range, edges: Array, numeric: bool) -> PresenceCounts:
-    return presence_of(block._replace(X=columns_of(block.X, columns)), edges, numeric, Settings())
+    return presence_of(block._replace(X=block_columns(block.X, columns)), edges, numeric, Settings())
 
 
 @reads_in_place

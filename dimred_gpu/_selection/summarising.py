@@ -15,7 +15,7 @@ from .._data.targets import as_labels, as_target, check_total_weight
 from .._errors import DataError, Option, ParameterError, listed
 from .._parameters import is_among, require
 from .._summaries import PresenceCounts, Target, ValueSums
-from .._summaries.measuring import spread_of
+from .._summaries.block_moments import spread_of
 from .._summaries.moments import variances_of
 from .._summaries.presence import presence_of
 from .._summaries.sums import sums_of

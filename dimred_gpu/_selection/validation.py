@@ -22,13 +22,13 @@ from .._parameters import is_among
 from .._settings import Settings
 from .._summaries import Classes, Moments, PresenceCounts, Target, ValueSums
 from .._summaries.block import Block
+from .._summaries.block_moments import scatter_of
 from .._summaries.classes import union
-from .._summaries.measuring import scatter_of
 from .._summaries.outcomes import Outcome, outcome_of
 from .._summaries.presence import presence_of
 from .._summaries.sums import sums_of
 from .ranking import Ranking
-from .splits import columns_of, measurements
+from .splits import block_columns, measurements
 from .summarising import Scoring
 from .table import Statistics, Table, check_varies, without_empty_classes
 
@@ -101,7 +101,7 @@ def _naive_bayes_hits(
     hits = []
     for rung, (columns, factor) in enumerate(zip(steps, factors, strict=True)):
         if columns.shape[0]:
-            evidence += backend.times(columns_of(block.X, columns), None, factor)
+            evidence += backend.times(block_columns(block.X, columns), None, factor)
         hits.append(judge(evidence[:, :-1] - evidence[:, -1:] * normalisers[rung, :] + prior))
     return xp.stack(hits), weight
 
@@ -136,12 +136,12 @@ def _linear_model(
 
 
 def _moments_of(block: Block, columns: Array, numeric: bool) -> tuple[Moments | None, ValueSums]:
-    block = block._replace(X=columns_of(block.X, columns))
+    block = block._replace(X=block_columns(block.X, columns))
     return scatter_of(block), sums_of(block, numeric, Settings())
 
 
 def _linear_results(block: Block, y: Outcome, columns: Array, models: list[tuple[Array, Array]]) -> tuple[Array, float]:
-    X, (judge, weight) = columns_of(block.X, columns), _judge_of(block, y)
+    X, (judge, weight) = block_columns(block.X, columns), _judge_of(block, y)
     return namespace(columns).stack([judge(backend.times(X, None, *model)) for model in models]), weight
 
 

@@ -10,8 +10,8 @@ from .. import _backend as backend
 from .._backend import Array, Matrix, beside, move, namespace, place_of
 from .._data.source import Job, Source
 from .._summaries.block import Block, reads_in_place
+from .._summaries.block_moments import scatter_of
 from .._summaries.centre import shift_for
-from .._summaries.measuring import scatter_of
 from .._summaries.moments import Moments
 from .eigen import orthonormal_rows
 from .request import Columns

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._backend import HOST, beside, namespace, place_of
 from .._data.source import Source
-from .._summaries.measuring import scatter_of
+from .._summaries.block_moments import scatter_of
 from .._summaries.moments import Factor, SecondMoments
 from . import full
 from .centred import Centred

@@ -11,7 +11,7 @@ from .._data.folds import Split, Subset, fold_summaries, in_training_rows
 from .._data.source import Source
 from .._errors import DataError
 from .._summaries.block import Block, merge, reads_in_place
-from .._summaries.measuring import joint_moments_of, joint_summary_of, lacks_digits, spread_of
+from .._summaries.block_moments import joint_moments_of, joint_summary_of, lacks_digits, spread_of
 from .._summaries.moments import SecondMoments
 from .centred import Centred
 from .gram import row_products

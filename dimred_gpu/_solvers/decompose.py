@@ -8,7 +8,7 @@ from __future__ import annotations
 from .._backend import threads_for, working_on
 from .._data.source import Source
 from .._errors import ConvergenceError, DataError, Option, ParameterError
-from .._summaries.measuring import factor_of, summary_of
+from .._summaries.block_moments import factor_of, summary_of
 from .._summaries.moments import Factor, SecondMoments
 from . import covariance, full, lanczos
 from .costs import Problem

@@ -15,8 +15,8 @@ from .._backend import HOST, Array
 from .._backend.protocol import rounding_of
 from .._cuts import share_cut
 from .._summaries.block import Block, reads_in_place
+from .._summaries.block_moments import rough_scatter_of, scatter_of
 from .._summaries.centre import sample_rows
-from .._summaries.measuring import rough_scatter_of, scatter_of
 from .._summaries.moments import Moments
 from .request import Request
 

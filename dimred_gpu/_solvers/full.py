@@ -7,7 +7,7 @@ import numpy as np
 from .. import _backend as backend
 from .._backend import to_host
 from .._data.source import Source
-from .._summaries.measuring import factor_of
+from .._summaries.block_moments import factor_of
 from .._summaries.moments import EIGH_ERROR, SecondMoments
 from .request import Attempt, Columns, Request, Spectrum, along
 

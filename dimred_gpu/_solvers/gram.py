@@ -7,7 +7,7 @@ import numpy as np
 from .. import _backend as backend
 from .._backend import Array, Sparse, move
 from .._data.source import Source
-from .._summaries.measuring import factor_of, spread_of
+from .._summaries.block_moments import factor_of, spread_of
 from .centred import Centred
 from .eigen import leading_eigenpairs
 from .request import Attempt, Columns, Request, Spectrum, along

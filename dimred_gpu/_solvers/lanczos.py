@@ -6,7 +6,7 @@ import numpy as np
 
 from .._backend import to_host
 from .._data.source import Source
-from .._summaries.measuring import spread_of
+from .._summaries.block_moments import spread_of
 from . import costs
 from .centred import Centred
 from .krylov import Operator, Tolerance, largest_eigenpairs

@@ -15,7 +15,7 @@ from .._backend import Array, beside, move, namespace, to_host
 from .._backend.protocol import EPS64
 from .._data.source import Source
 from .._summaries.block import Block, reads_in_place
-from .._summaries.measuring import scatter_of, spread_of, targets_of
+from .._summaries.block_moments import scatter_of, spread_of, targets_of
 from .._summaries.moments import Factor, Moments, SecondMoments, variances_of
 from .centred import Centred
 from .regression import Line, Method

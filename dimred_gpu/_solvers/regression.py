@@ -9,7 +9,7 @@ import numpy as np
 
 from .._backend import Array, beside
 from .._data.source import Source
-from .._summaries.measuring import joint_scatter_of
+from .._summaries.block_moments import joint_scatter_of
 from .._summaries.moments import Moments, SecondMoments, variances_of
 from .centred import Centred
 from .decompose import decompose, from_summary

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._errors import DataError
 from .characters import LATEST_RULES
-from .counting import Columns, count_terms, width_of
+from .counting import Terms, count_terms, width_of
 from .documents import chunks
 from .learning import learn
 from .options import check_columns, checked_dtype, checked_splitter, checked_stop_words, checked_vocabulary
@@ -248,7 +248,7 @@ class BagOfWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
             return self._checked[1]
         return checked_splitter(self, self._word_rules)
 
-    def _columns(self) -> Columns:
+    def _columns(self) -> Terms:
         if self.n_features is not None:
             check_columns(self)
             return int(self.n_features)

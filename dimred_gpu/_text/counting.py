@@ -20,7 +20,7 @@ from .rows import CountRows
 from .splitter import Splitter
 from .vocabulary import Vocabulary
 
-Columns: TypeAlias = Vocabulary | int | None
+Terms: TypeAlias = Vocabulary | int | None
 """The terms to count; or a number of columns to hash them into; or None, to give every term met a column."""
 
 
@@ -34,7 +34,7 @@ class Share(NamedTuple):
 
 
 def count_terms(
-    slices: list[Slice], splitter: Splitter, columns: Columns, other_work: int = 0, in_threads: bool = True
+    slices: list[Slice], splitter: Splitter, columns: Terms, other_work: int = 0, in_threads: bool = True
 ) -> list[Share]:
     """Both routes give the same arrays. `other_work` adds to the size that decides between them."""
     count_share = partial(_count_in_python, splitter, columns)
@@ -53,12 +53,12 @@ def count_terms(
     return share_out(work, len(slices), len(slices) / 2) if is_compiled and in_threads else [work(0, len(slices))]
 
 
-def width_of(columns: Columns) -> int:
+def width_of(columns: Terms) -> int:
     return len(columns) if isinstance(columns, Vocabulary) else columns or 0
 
 
 def _count_in_python(
-    splitter: Splitter, columns: Columns, slices: list[Slice]
+    splitter: Splitter, columns: Terms, slices: list[Slice]
 ) -> tuple[list[CountRows], Vocabulary | None]:
     met: dict[str, int] = defaultdict(count().__next__)
     column_of: Callable[[str], int | None] = met.__getitem__

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, cast
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.texts import counted
+from .._data.texts import with_counts
 from .._errors import DataError, Notice, Option, ParameterError
 from .._memory import parse_size
 from .._text.bag_of_words import BagOfWords
@@ -237,7 +237,7 @@ def _dataset(plan: Plan, options: Options) -> Dataset:
         files=tuple(file.name for file in files if file.path),
         fingerprint=hashlib.sha256(ascii((stamps, settings, counting, columns)).encode()).hexdigest(),
     )
-    return dataset if vectorizer is None else counted(replace(dataset, texts=dataset.parts), vectorizer)
+    return dataset if vectorizer is None else with_counts(replace(dataset, texts=dataset.parts), vectorizer)
 
 
 def _vectorizer(options: Options) -> BagOfWords:

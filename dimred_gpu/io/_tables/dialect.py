@@ -23,7 +23,7 @@ from . import headers
 from .delimited import DelimitedSection
 from .footers import Footer
 from .model import TableFile, no_rows
-from .records import Record, cells_of, is_number
+from .records import Record, cells_of, is_numeral
 from .totals import first_total
 from .transposed import transposed_text
 
@@ -127,7 +127,7 @@ def _separator(head: bytes) -> str:
     shares = {sep: max(share(sep, bare), share(sep, sample) if sep == "\t" else 0) for sep in _SEPARATORS}
     best = max(shares, key=shares.__getitem__)
     words = bare.rstrip().rpartition(b"\n")[2].decode(errors="replace").split(" ")
-    numbers = [word for word in words if is_number(word) and not word.endswith(",")]
+    numbers = [word for word in words if is_numeral(word) and not word.endswith(",")]
     n_words, commas = sum(map(bool, words)), sum("," in number for number in numbers)
     if (shares[best] < 0.5 and 2 * len(numbers) > n_words > 1) or (len(numbers) == n_words and commas > 1):
         return " "

@@ -11,7 +11,7 @@ from ..._errors import DataError, Message, Option
 from .._files import File
 from .._names import folded, numbered
 from .._options import Options
-from .records import Record, is_number, is_word, value_of
+from .records import Record, is_numeral, is_word, value_of
 
 _YEAR = re.compile(r"(19|20)\d\d")
 _COLUMNS = 200  # enough to tell
@@ -25,7 +25,7 @@ def asked_columns(options: Options) -> list[str]:
 
 
 def is_wordy(row: Record) -> bool:
-    return not any(map(is_number, row))
+    return not any(map(is_numeral, row))
 
 
 def count_titles(rows: list[Record], lines: list[range], options: Options) -> int:
@@ -54,7 +54,7 @@ def has_header(file: File, rows: list[Record], options: Options) -> bool:
     if not all(_is_position(name, len(first)) for name in asked):
         return True
     if not body:
-        return not asked and sum(map(is_word, first)) > sum(map(is_number, first))
+        return not asked and sum(map(is_word, first)) > sum(map(is_numeral, first))
     if _numeric_columns(body):
         verdict = _numbers_are_names(rows)
     else:
@@ -87,7 +87,7 @@ def second_row_is_names(rows: list[Record]) -> bool:
     """Whether years or wavelengths stand under the header."""
     rows = [row[:_COLUMNS] for row in rows[1:]]
     body = _body(rows) if rows else []
-    numeric = [position for position in _numeric_columns(body) if is_number(rows[0][position])]
+    numeric = [position for position in _numeric_columns(body) if is_numeral(rows[0][position])]
     if len(numeric) < 2 or not all(_is_far(value_of(rows[0][at]), [row[at] for row in body]) for at in numeric):
         return False
     return all(_YEAR.fullmatch(rows[0][position]) for position in numeric) or bool(_numbers_are_names(rows))
@@ -118,7 +118,7 @@ def _body(rows: list[Record]) -> list[Record]:
 
 def _numeric_columns(body: list[Record]) -> list[int]:
     columns = enumerate(zip(*body[:: 1 + len(body) // 12], strict=True))  # a few rows are enough
-    return [position for position, cells in columns if sum(map(is_number, cells)) > sum(map(is_word, cells))]
+    return [position for position, cells in columns if sum(map(is_numeral, cells)) > sum(map(is_word, cells))]
 
 
 def _numbers_are_names(rows: list[Record]) -> bool | None:
@@ -126,14 +126,14 @@ def _numbers_are_names(rows: list[Record]) -> bool | None:
     first, body = rows[0], _body(rows)
     numeric = _numeric_columns(body)
     words = sum(is_word(first[position]) for position in numeric)
-    numeric = [position for position in numeric if is_number(first[position])]
+    numeric = [position for position in numeric if is_numeral(first[position])]
     if words and words >= len(numeric):
         return True
     if len(numeric) < 2:
         return False
     cells = [first[position] for position in numeric]
     values = [value_of(cell) for cell in cells]
-    under = [[value_of(row[position]) for position in numeric if is_number(row[position])] for row in body]
+    under = [[value_of(row[position]) for position in numeric if is_numeral(row[position])] for row in body]
     ordered = _is_ordered(values)
     even = ordered and len({round(after - before, 6) for before, after in pairwise(values)}) == 1
     far = sum(_is_far(value, [row[position] for row in body]) for position, value in zip(numeric, values, strict=True))
@@ -167,7 +167,7 @@ def _is_ordered(values: Sequence[float]) -> bool:
 
 def _is_far(value: float, column: list[str]) -> bool:
     """Whether a number lies well outside the range of its column, as a year above counts does."""
-    values = [value_of(cell) for cell in column if is_number(cell)]
+    values = [value_of(cell) for cell in column if is_numeral(cell)]
     low, high = min(values), max(values)
     return len(values) >= 3 and not low - 3 * (high - low) <= value <= high + 3 * (high - low)
 

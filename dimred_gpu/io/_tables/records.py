@@ -28,12 +28,12 @@ def cells_of(record: bytes, sep: str, quoting: Quoting | None) -> Record:
     return [(inner.replace(mark * 2, mark) + bare).strip() for inner, bare in re.findall(cell, sep + text)]
 
 
-def is_number(cell: str) -> bool:
+def is_numeral(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.replace(",", ".")) is not None
 
 
 def is_word(cell: str) -> bool:
-    return any(map(str.isalnum, cell)) and not is_number(cell) and cell.lower() not in MISSING_NUMBERS
+    return any(map(str.isalnum, cell)) and not is_numeral(cell) and cell.lower() not in MISSING_NUMBERS
 
 
 def value_of(cell: str) -> float:

@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 
 import numpy as np
 
-from .records import Record, is_number, value_of
+from .records import Record, is_numeral, value_of
 
 _TOTAL = re.compile(r"(?i)((grand|sub)[ -]?)?(totals?|totale|sum|summe|gesamt|average|avg|mean|合计|合計|итого):?")
 _SUBTOTAL = re.compile("(?i)sub[ -]?total:?")
@@ -41,7 +41,7 @@ def first_total(rows: list[Record], are_all: bool) -> int | None:
 
 def _numbers(rows: list[Record]) -> np.ndarray:
     """A few of the columns that hold numbers, with zeros in the gaps."""
-    numeric = (at for row in rows[len(rows) // 2 :] for at, cell in enumerate(row) if is_number(cell))
+    numeric = (at for row in rows[len(rows) // 2 :] for at, cell in enumerate(row) if is_numeral(cell))
     columns = sorted(set(islice(numeric, _COLUMNS)))
     X = np.array([[value_of(row[at]) if at < len(row) else 0 for at in columns] for row in rows], ndmin=2)[: len(rows)]
     return np.nan_to_num(X, posinf=0, neginf=0) / len(rows or [0])  # so that no sum overflows

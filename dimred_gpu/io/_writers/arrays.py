@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from numpy.lib import format as npy
 
 from ..._errors import DataError, listed
-from .cells import as_text, is_plain_number, unwrapped
+from .cells import is_plain_number, output_text, unwrapped
 from .rows import OutputRows, Writing, Written, in_blocks
 
 _BLOCK_BYTES = 2**22
@@ -63,7 +63,7 @@ class _GrowingColumn:
             self.has_long_integers |= dtype.kind in "iu" and bool((abs(values.to_numpy() / 2**53) >= 1).any())
             dtype = np.dtype(np.float64) if values.null_count and dtype.kind != "f" else dtype
         else:
-            values = as_text(values, self.name).fill_null("")
+            values = output_text(values, self.name).fill_null("")
             dtype = np.dtype(f"U{pc.max(pc.utf8_length(values)).as_py() or 1}")
         self.dtype = np.result_type(self.dtype, dtype) if self.length else dtype
         if self.has_long_integers and self.dtype.kind == "f":

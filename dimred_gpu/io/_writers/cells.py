@@ -26,7 +26,7 @@ def unwrapped(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column
 
 
-def as_text(column: pa.ChunkedArray, name: str) -> pa.Array:
+def output_text(column: pa.ChunkedArray, name: str) -> pa.Array:
     """Nulls stay null. A duration is written as ISO 8601 has it, since a bare number would lose its unit."""
     column = unwrapped(column)
     if pa.types.is_nested(column.type) or "binary" in str(column.type):

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from ..._errors import DataError, Option, ParameterError
 from .._limits import TABLE_COLUMNS
-from .cells import as_lines, as_text, is_plain_number, joined_by_row, numbers_as_text, side_by_side, unwrapped
+from .cells import as_lines, is_plain_number, joined_by_row, numbers_as_text, output_text, side_by_side, unwrapped
 from .rows import OutputRows, Writing, Written, in_blocks
 
 _NUMBER = r"^\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*$"
@@ -64,7 +64,7 @@ def write_parquet(stream: IO[bytes], batches: Iterator[OutputRows], writing: Wri
 
 def _arrow_columns(rows: OutputRows, packed: bool) -> list[pa.Array]:
     carried = [
-        as_text(cells, name) if pa.types.is_interval(cells.type) else cells for name, cells in rows.carried.items()
+        output_text(cells, name) if pa.types.is_interval(cells.type) else cells for name, cells in rows.carried.items()
     ]
     incomplete = rows.incomplete
     if not packed:
@@ -80,7 +80,7 @@ def _write_delimited(separator: str, stream: IO[bytes], batches: Iterator[Output
         header = [f"column_{name}" for name in header]
     stream.write((separator.join(_as_cells(pa.array(header), separator).to_pylist()) + "\n").encode())
     for rows in in_blocks(batches, min(writing.memory // 64, _TEXT_BLOCK_BYTES)):
-        columns = [_as_cells(as_text(cells, name), separator) for name, cells in rows.carried.items()]
+        columns = [_as_cells(output_text(cells, name), separator) for name, cells in rows.carried.items()]
         if names:
             columns.append(joined_by_row(numbers_as_text(rows.dense()), _row_starts(rows), separator))
         # Readers skip a row with nothing in it, which would shift all later ones.
@@ -132,8 +132,8 @@ def _as_json(cells: pa.ChunkedArray, name: str) -> pa.Array:
         numbers = cells.to_numpy()
         return numbers_as_text(np.where(np.isfinite(numbers), numbers, np.nan), missing="null")
     if is_plain_number(cells.type):
-        return as_text(cells, name).fill_null("null")
-    values = cells if pa.types.is_nested(cells.type) and "binary" not in str(cells.type) else as_text(cells, name)
+        return output_text(cells, name).fill_null("null")
+    values = cells if pa.types.is_nested(cells.type) and "binary" not in str(cells.type) else output_text(cells, name)
     try:
         return pa.array(list(map(_json, values.to_pylist())), pa.string())
     except ValueError:
