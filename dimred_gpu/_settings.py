@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ._backend import HOST, Place, free_memory
 from ._backend.places import cuda
@@ -24,7 +24,7 @@ class Settings(NamedTuple):
     """What the job has already taken of `max_memory`, on the host."""
 
     @classmethod
-    def checked(cls, device: Any, max_memory: Any, verbose: Any) -> Settings:
+    def checked(cls, device: str | None, max_memory: int | str | None, verbose: bool) -> Settings:
         if device is not None and not (isinstance(device, str) and re.fullmatch(r"cpu|auto|cuda(:\d+)?", device)):
             raise ParameterError(f"device must be None, 'cpu', 'cuda', 'cuda:N' or 'auto', not {device!r}.")
         return cls(device, parse_size(max_memory), bool(verbose))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import _backend as backend
-from .._backend import HOST, Array, Matrix, NotFinite, Place, Sparse, move, place_of, to_host, working_on
+from .._backend import HOST, Array, DType, Matrix, NotFinite, Place, Sparse, move, place_of, to_host, working_on
 from .._backend.places import cuda
 from .._settings import Settings
 from .._summaries.block import Block, merge
@@ -68,7 +68,7 @@ class ArraySource(Source):
         self._is_one_block = is_plain and self.rows * self.width <= _ONE_BLOCK
 
     @property
-    def dtype(self) -> Any:
+    def dtype(self) -> DType:
         return self._X.dtype
 
     @property

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from .._backend import HOST, is_array
+from .._backend import HOST, Array, is_array
 from .._settings import Settings
 from .source import Job, Source
 
@@ -27,11 +27,11 @@ class Needs(NamedTuple):
     """The width of the widest dense result that is made for its rows."""
 
     @classmethod
-    def of(cls, job: Job, arguments: tuple[Any, ...]) -> Needs:
+    def of(cls, job: Job, arguments: tuple[object, ...]) -> Needs:
         return cls(getattr(job, "reads_in_place", False), _widest(arguments))
 
 
-def _widest(value: Any) -> int:
+def _widest(value: Array) -> int:
     if isinstance(value, tuple | list):
         return max(map(_widest, value), default=0)
     return value.shape[1] if is_array(value) and value.ndim == 2 else 0

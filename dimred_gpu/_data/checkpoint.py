@@ -49,7 +49,7 @@ class Checkpoint:
     `job` describes everything that the result depends on: the options and the files' fingerprint.
     """
 
-    def __init__(self, directory: str | os.PathLike[str], job: Any) -> None:
+    def __init__(self, directory: str | os.PathLike[str], job: object) -> None:
         self.folder = Path(directory).absolute() / "dimred-checkpoint"
         self._discarded = self.folder.with_suffix(".discarded")
         self._lock = self.folder.with_suffix(".lock")

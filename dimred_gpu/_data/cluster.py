@@ -9,7 +9,7 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import groupby, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import numpy as np
@@ -20,6 +20,9 @@ from .._settings import Settings
 from .._summaries.block import merge
 from .batches import Batch, HeldPart, Part, Parts
 from .progress import Progress, summarise_part
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
 
 _FAN_IN = 4
 _LEAST_RUNS = 32
@@ -75,13 +78,13 @@ def _task(function: Callable[..., Any], *arguments: Any) -> Delayed:
     return delayed(_call)(function, *map(wrapped, arguments), dask_key_name=f"{function.__name__}-{uuid4().hex}")
 
 
-def _threads(client: Any) -> int:
+def _threads(client: Client) -> int:
     return max(1, sum(client.nthreads().values()))
 
 
-def in_runs(data: Parts, least: int = _LEAST_RUNS) -> Sequence[Any]:
+def in_runs(data: Parts, least: int = _LEAST_RUNS) -> Sequence[Part]:
     parts = data.parts
-    if not parts or isinstance(parts[0], Remote):
+    if data.client is None or not parts or isinstance(parts[0], Remote):
         return parts
     # A power of two, so that losing a worker seldom changes the runs that a checkpoint counts.
     runs = max(least, 1 << (4 * _threads(data.client) - 1).bit_length())
@@ -95,7 +98,7 @@ def _merged(*results: Progress) -> Progress:
     return reduce(merge, results)
 
 
-def merge_in_tree(calls: Sequence[tuple[Any, ...]], client: Any, settings: Settings) -> Progress:
+def merge_in_tree(calls: Sequence[tuple[Any, ...]], client: Client | None, settings: Settings) -> Progress:
     """The merged results of calls (function, part, step, start, room), which all have the same step."""
     first, step = calls[0][1:3]
     # Steps over held parts carry the solver's vectors, so each worker gets one copy, not one for each task.
@@ -121,7 +124,7 @@ def merge_in_tree(calls: Sequence[tuple[Any, ...]], client: Any, settings: Setti
     return _result(future)
 
 
-def _result(future: Any) -> Any:
+def _result(future: Future) -> Any:
     """Inside a task, give up the worker's thread while waiting: the work may have no other to run on."""
     from distributed import get_worker, worker_client
 
@@ -133,10 +136,10 @@ def _result(future: Any) -> Any:
         return future.result()
 
 
-def in_order(client: Any, calls: Sequence[tuple[Any, ...]]) -> Generator[Any]:
+def in_order(client: Client, calls: Sequence[tuple[Any, ...]]) -> Generator[Any]:
     """The results of (function, *arguments) in turn, with enough under way to keep the workers busy."""
     ahead = 2 * _threads(client)
-    futures: deque[Any] = deque()
+    futures: deque[Future] = deque()
     for position, call in enumerate(calls):
         futures.append(client.compute(_task(*call), priority=-position))
         if len(futures) > ahead:
@@ -145,7 +148,7 @@ def in_order(client: Any, calls: Sequence[tuple[Any, ...]]) -> Generator[Any]:
         yield _result(futures.popleft())
 
 
-def current_client() -> Any:
+def current_client() -> Client | None:
     try:
         from distributed import get_client
 

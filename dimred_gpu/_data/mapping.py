@@ -126,7 +126,7 @@ def _filling(function: BlockFunction, means: np.ndarray) -> BlockFunction:
     return on_filled
 
 
-def _checked_out(out: Any, source: ArraySource, shape: tuple[int, ...], dtype: Any) -> Array:
+def _checked_out(out: Any, source: ArraySource, shape: tuple[int, ...], dtype: DType) -> Array:
     if not is_array(out) or tuple(out.shape) != shape:
         raise ParameterError(f"out must be an array of shape {shape}, not {getattr(out, 'shape', type(out))}.")
     if (target := backend.writable_view(out)) is None:

@@ -32,6 +32,7 @@ def run_pass(data: Parts, step: Step, lengths: list[int] | None, settings: Setti
     done = len(progress.lengths)
     results: Any
     if on_dask:
+        assert data.client is not None  # a Dask collection has no checkpoint
         results = cluster.in_order(data.client, calls[done:])
     else:
         wanted = [(part, 0 if position else progress.batches) for position, part in enumerate(parts[done:])]

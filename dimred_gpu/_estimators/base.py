@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._backend import move, place_of, threads_for, to_host, working_on
+from .._backend import Array, move, place_of, threads_for, to_host, working_on
 from .._backend.places import map_arrays
 from .._data.inputs import LazySchema, Match, input_of
 from .._data.mapping import RowMapping
@@ -21,6 +21,7 @@ from .._data.schema import Schema
 from .._data.source import Source, Work
 from .._errors import DataError, Option, ParameterError, listed
 from .._settings import Settings
+from .._text.bag_of_words import BagOfWords
 from .exporting import chained
 from .fitted import Late, Result, Results, Seen, Unavailable, place_of_summary
 
@@ -49,9 +50,9 @@ class Model(BaseEstimator):
     A model changes only in `_adopt`, once all the work has succeeded, so a refused call leaves it as it was.
     """
 
-    device: Any
-    verbose: Any
-    max_memory: Any
+    device: str | None
+    verbose: bool
+    max_memory: int | str | None
 
     _k_option: ClassVar[str]
     """The option that says how many to keep."""
@@ -107,7 +108,7 @@ class Model(BaseEstimator):
         return schema.names if isinstance(schema.names, np.ndarray) else schema.names_or_default
 
     @property
-    def vectorizer_(self) -> Any:
+    def vectorizer_(self) -> BagOfWords:
         if (vectorizer := self._schema.vectorizer) is None:
             raise self._missing("vectorizer_")
         return vectorizer
@@ -261,9 +262,9 @@ class Model(BaseEstimator):
         }
 
 
-def _unshared(option: Any) -> Any:
+def _unshared(option: object) -> object:
     return copy.copy(option) if isinstance(option, dict | list | np.ndarray | np.random.RandomState) else option
 
 
-def _off_gpu(array: Any) -> Any:
+def _off_gpu(array: Array) -> Array:
     return to_host(array) if place_of(array).on_gpu else array

@@ -335,11 +335,11 @@ class FeatureSelector(SelectorMixin, Model):
     def _rank(self, table: Table) -> Ranking:
         return rank(table, self._scoring.criterion, float(self.min_df), self.per_class)
 
-    def _solve(self, seen: Seen, k: Any = None) -> Results:
+    def _solve(self, seen: Seen, k: float | str | None = None) -> Results:
         scoring, k = self._scoring, self.k if k is None else k
         table = scoring.table(_statistics(seen), seen.schema)
         ranking, summary = self._rank(table), table.summary
-        if is_count(self.k) and k > ranking.allowed:
+        if is_count(self.k) and self.k > ranking.allowed:
             limit = ("pass ", Option("min_df")) if self.min_df else "are in the data"
             notice = Notice(Option("k", k), f", but only {ranking.allowed} features ", limit, ". All of them are kept.")
             warnings.warn(notice, stacklevel=4)
