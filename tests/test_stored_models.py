@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from stored_models import shown
 
-from dimred_gpu import PCA
+from dimred_gpu import PCA, FeatureSelector, load
 from dimred_gpu.io._models import fields
 
 FILES = sorted(Path(__file__).parent.glob("format_*/*.dimred"))
@@ -49,3 +49,11 @@ def test_the_manual_lists_every_field():
     names |= {*fields.RECORDS, *(name for record in fields.RECORDS.values() for name in record._fields)}
     stored = fields.of(PCA().fit(np.eye(3)), True)
     assert [name for name in {*names, *stored, *stored["columns"]} if f"`{name}`" not in page] == []
+
+
+def test_a_selector_of_the_first_release_goes_on_asking_whether_values_are_zero():
+    model = load(Path(__file__).parent / "format_1/selector.dimred")
+    rng, before = np.random.default_rng(0), model.counts_.sum()
+    X = rng.integers(0, 200, (200, model.n_features_in_))
+    new = FeatureSelector(threshold="nonzero").fit(X, rng.choice(model.classes_, 200))
+    assert model.merge(new).counts_.sum() == before + np.count_nonzero(X)

@@ -87,6 +87,8 @@ def _model(stored: Fields) -> Fields:
         results["thresholds"] = thresholds = np.full(state["n_features_in_"], np.nan if at_means else threshold, float)
         if statistics:
             statistics["summary"] = statistics["summary"]._replace(thresholds=thresholds, at_means=at_means)
+    elif kind == "FeatureSelector" and options.get("threshold") is None and vectorizer is None:
+        options = options | {"threshold": "nonzero"}  # what None meant then
     return {
         "estimator": kind,
         "options": options,
