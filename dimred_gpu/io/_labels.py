@@ -33,6 +33,7 @@ _MISSING_CLASSES = ("", "?", "NA", "N/A", "NaN", "NULL", "#N/A")  # "none" or "n
 # As numbers, 01 would be one class with 1, and codes of 16 digits or more with their neighbours.
 _NOT_A_QUANTITY = r"^\s*(0\d+|[-+]?\d{16,})\s*$"
 _AS_TEXT = (" If the labels are names or codes, pass ", Option("label_type", "text"), ".")
+_NO_TARGET = " Most of this column is text, which can be classes but no numeric target."
 
 
 def label_type(sample: Column, notation: Notation = PLAIN, asked: str | None = None) -> LabelType | None:
@@ -69,7 +70,8 @@ def labels(
         absent = np.array([name is None for name in names])[codes]
     else:
         values, bad = parse(cells, notation)
-        check_numbers(cells, values, bad, locate, advice=_AS_TEXT if kind == "codes" else "")
+        advice = _AS_TEXT if kind == "codes" else _NO_TARGET if 2 * len(bad) > len(cells) else ""
+        check_numbers(cells, values, bad, locate, advice=advice)
         absent = np.isnan(values)
         y = np.where(absent, 0.0, values).astype(np.float64, copy=False)
         if kind == "codes" and (coded := _coded(cells) & ~absent).any():
