@@ -191,3 +191,18 @@ def test_times_are_the_same_categories_in_every_format(tmp_path):
     for source in (frame, tmp_path / "t.csv"):
         names = read(source, categorical=["day", "hour"]).get_feature_names_out().tolist()
         assert names[1:4] == ["day=2020-02-01", "x", "hour=2020-01-01 05:00:00"]
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_a_merged_model_knows_the_marks_of_both():
+    clean = rows(800)[FEATURES]
+    marked = clean.assign(b=clean.b.where(clean.index > 0, -200))
+    merged = PCA(2).fit(read(clean)).merge(PCA(2).fit(read(marked, na_values=-200)))
+    assert np.isnan(np.asarray(merged.transform(read(marked)))).all(axis=1).nonzero()[0].tolist() == [0]
+
+
+def test_a_gap_in_a_column_that_a_selector_drops_loses_nothing():
+    frame = rows(900)[FEATURES]
+    model = FeatureSelector("f_regression", k=1).fit(frame, frame.a + 0.01 * frame.b)
+    frame.loc[2, "a"] = frame.loc[5, "c"] = np.nan
+    np.testing.assert_array_equal(np.asarray(model.transform(read(frame))), frame[["a"]])

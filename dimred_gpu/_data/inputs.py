@@ -277,5 +277,7 @@ def _mapped(mapping: RowMapping, gaps: Gaps, settings: Settings, batch: Batch) -
     result = map_array(mapping, None, settings, X if missing is None else np.where(missing, 0, X))
     result = result[:, None] if result.ndim == 1 else result
     if missing is not None:
+        if mapping.dtype_for(False) is None:  # it only moves columns, so a gap in one that it drops does no harm
+            missing = map_array(mapping, None, settings, missing.astype(np.float32))
         result[missing.any(axis=1)] = np.nan
     return batch._replace(X=result)

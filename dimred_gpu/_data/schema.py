@@ -171,6 +171,8 @@ class Schema:
             union, ours, positions = first._extended(second, positions)
         if union.vectorizer is not None and (ours is not None or self.names is None):
             union = replace(union, vectorizer=with_words(union.vectorizer, union.names_or_default))
+        if marks := {*self.roles.get("na_values", ()), *other.roles.get("na_values", ())}:
+            union = replace(union, roles={**union.roles, "na_values": sorted(marks)})
         fill = _common_fill(_moved(self.fill, ours, union.width), _moved(other.fill, positions, union.width))
         return replace(union, absent_is_zero=self.absent_is_zero and other.absent_is_zero, fill=fill), ours, positions
 
