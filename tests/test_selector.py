@@ -268,3 +268,13 @@ def test_compiled_passes_in_threads(monkeypatch, classes, form):
     equal(model.counts_, counts * 2**20)
     close(dg.f_classif(given, y)[0], np.nan_to_num(f_classif(X, y)[0]), rtol=1e-7)
     close(dg.f_regression(given, y)[0], f_regression(X, y * 1.0)[0], rtol=1e-7)
+
+
+def test_an_unfitted_selector_takes_over_only_counts_that_its_options_would_give():
+    X, y = np.array([[-0.5], [0.5], [1.5], [2.5]]), Y
+    at_one = FeatureSelector(threshold=1.0).fit(X, y)
+    close(FeatureSelector().merge(at_one).scores_, [1])
+    with pytest.raises(ParameterError, match="another threshold"):
+        FeatureSelector(threshold=2.0).merge(at_one)
+    with pytest.raises(ParameterError, match="class_weight"):
+        FeatureSelector(class_weight="balanced").merge(FeatureSelector().fit(X, y))

@@ -78,6 +78,9 @@ class Model(BaseEstimator):
     def _check_terms(self, ours: Seen, theirs: Seen) -> None:
         """Refuse summaries that do not add up, for reasons other than their columns."""
 
+    def _check_can_continue(self, other: Self) -> None:
+        """Refuse to start from a fitted model's summary if this one's options would have made another."""
+
     def _for_serving(self, results: Results) -> Results:
         """Less whatever is large and that new rows do not need."""
         return results
@@ -188,7 +191,7 @@ class Model(BaseEstimator):
         seen = other._continued()
         if "_seen" in self.__dict__:
             return self._adopt(self._merged(seen))
-        self._check_terms(seen, seen)
+        self._check_can_continue(other)
         return self._adopt(seen)
 
     def as_sklearn(self) -> BaseEstimator:

@@ -222,8 +222,7 @@ class FeatureSelector(SelectorMixin, Model):
         other, seen = copy.copy(self).set_params(**parameters), self._continued()
         if is_among(other.k, ["cv"]):
             raise ParameterError(Option("k", "cv"), " needs the data again. Call fit, or give reselect another k.")
-        if other.class_weight != self.class_weight and getattr(seen.summary, "splits", None):
-            raise ParameterError("The best splits depend on ", Option("class_weight"), ". Call fit to change it.")
+        other._check_can_continue(self)
         return other._adopt(seen, other._solved(seen))
 
     def transform(self, X: Matrix, *, out: Array | None = None) -> Matrix:
@@ -323,6 +322,15 @@ class FeatureSelector(SelectorMixin, Model):
     def _check_terms(self, ours: Seen, theirs: Seen) -> None:
         for side in (ours, theirs):
             self._scoring.check_kind(_statistics(side))
+
+    def _check_can_continue(self, other: Self) -> None:
+        self._scoring.check_kind(summary := _statistics(other._seen))
+        ours, theirs = to_host((self.threshold, other.threshold))
+        are_at_zero = all(is_among(threshold, [None, "nonzero", "best"]) for threshold in (ours, theirs))
+        if not (ours is None or are_at_zero or np.array_equal(np.asarray(ours), np.asarray(theirs))):
+            raise ParameterError("The counts were made with another ", Option("threshold"), ". Call fit to change it.")
+        if self.class_weight != other.class_weight and getattr(summary, "splits", None):
+            raise ParameterError("The best splits depend on ", Option("class_weight"), ". Call fit to change it.")
 
     def _merged(self, theirs: Seen) -> Seen:
         merged = super()._merged(theirs)
