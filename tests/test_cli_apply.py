@@ -236,3 +236,10 @@ def test_vectors_match_however_they_are_stored():
         assert "has no column" in refusal(
             2, "apply", "model", saved(pd.DataFrame(X).add_prefix("c"), "t.csv"), "-o", "-"
         )
+
+
+def test_a_selector_with_the_users_own_criterion_can_be_applied():
+    table = pd.DataFrame({"rare": [1, 0, 0, 0], "common": [1, 1, 1, 0]})
+    selector = dimred_gpu.FeatureSelector(lambda counts, sizes: counts.sum(axis=0), k=1).fit(table, [0, 0, 1, 1])
+    dimred_gpu.save(selector, "own")
+    assert facts("apply", "own", saved(table, "table.csv"), "-o", "out.csv")["features"] == ["common"]

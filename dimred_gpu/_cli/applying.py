@@ -49,7 +49,7 @@ def _digest(path: str) -> str:
         return hashlib.sha256(stream.read()).hexdigest()
 
 
-def _label_type(last: BaseEstimator, classes: np.ndarray | None) -> results.LabelType:
+def _label_type(last: BaseEstimator, classes: np.ndarray | None) -> results.AskedLabelType:
     """That of the model's own labels, so that outputs agree whatever their first rows hold."""
     if classes is not None and classes.dtype.kind in "OUST":
         return "text"

@@ -77,7 +77,7 @@ def fit(args: Namespace, model: Model, dataset: Dataset) -> Report:
         facts, lines = report_on(model, args.top)
         if args.reduced is not None:
             rows = reduced(args, model, dataset)
-            label_type: results.LabelType = "number" if results.predicts_numbers(model) else args.label_type
+            label_type: results.AskedLabelType = "number" if results.predicts_numbers(model) else args.label_type
             written = results.write_rows(args, args.reduced, rows, label_type, getattr(model, "classes_", None))
             facts, lines = {**facts, "reduced": written.facts}, [*lines, "", *written.lines]
         results.draw(args, model, dataset)

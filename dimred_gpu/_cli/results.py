@@ -25,12 +25,14 @@ from .outliers import WithOutliers
 from .reports import Report, is_selector, loadings_of, ranking_of
 from .terminal import shortened, shows_progress
 
-LabelType = Literal["number", "text"] | None
+AskedLabelType = Literal["number", "text"] | None
 _PANELS_ACROSS = 3
 
 
 def predicts_numbers(model: BaseEstimator) -> bool:
-    return is_regressor(model) or (is_selector(model) and CRITERIA[model.criterion].numeric)
+    return is_regressor(model) or (
+        is_selector(model) and model.criterion in CRITERIA and CRITERIA[model.criterion].numeric
+    )
 
 
 def check(args: Namespace, model: BaseEstimator, inputs: Iterable[str], remedy: str = "Choose another name.") -> None:
@@ -121,7 +123,9 @@ def _usual_plot(args: Namespace, model: BaseEstimator) -> str:
     return "predicted" if is_new_data else "cv" if hasattr(model, "cv_errors_") else "coefficients"
 
 
-def write_rows(args: Namespace, path: str, rows: Dataset, label_type: LabelType, classes: np.ndarray | None) -> Report:
+def write_rows(
+    args: Namespace, path: str, rows: Dataset, label_type: AskedLabelType, classes: np.ndarray | None
+) -> Report:
     names = rows.get_feature_names_out().tolist()
     written = io.write(
         rows,
