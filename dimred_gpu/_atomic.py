@@ -2,12 +2,24 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+
+@contextmanager
+def naming_full_disk(what: str) -> Iterator[None]:
+    """A write to a full disk does not say which file it was to."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename or error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+            raise
+        raise OSError(f"{what} was not written: {os.strerror(error.errno)}. Make room, and run it again.") from error
 
 
 @contextmanager

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import errno
-import os
 import signal
 import threading
 from argparse import Namespace
@@ -34,17 +32,6 @@ def explained(error: BaseException, args: Namespace | None) -> tuple[int, str]:
     if isinstance(error, OSError):
         return BAD_DATA, f"{error.filename}: {error.strerror}." if error.filename else str(error)
     return BAD_DATA, f"Unexpected {type(error).__name__}: {error!s:.500} (DIMRED_TRACEBACK=1 shows where.)"
-
-
-@contextmanager
-def naming_failures(what: str) -> Iterator[None]:
-    """A write to a full disk does not say which file it was to."""
-    try:
-        yield
-    except OSError as error:
-        if error.filename or error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
-            raise
-        raise OSError(f"{what} was not written: {os.strerror(error.errno)}. Make room, and run it again.") from error
 
 
 @contextmanager

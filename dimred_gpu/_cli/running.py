@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
+from .._atomic import naming_full_disk
 from .._backend import HOST
 from .._data.checkpoint import Checkpoint
 from .._data.dataset import Dataset
@@ -17,7 +18,6 @@ from ..io._files import find_files
 from ..io._formats import BY_NAME, Format, format_of
 from . import clusters, outputs
 from .arguments import FOLDS, READING
-from .failures import naming_failures
 from .flags import given
 from .terminal import shows_progress
 
@@ -57,7 +57,7 @@ def job(args: Namespace, dataset: Dataset, model_digest: str = "") -> Iterator[D
     """The dataset on its cluster, with a checkpoint that is cleared only if the whole block succeeds."""
     with ExitStack() as stack:
         scratch = "A temporary file (see TMPDIR)" if args.checkpoint is None else f"The checkpoint {args.checkpoint}"
-        stack.enter_context(naming_failures(scratch))
+        stack.enter_context(naming_full_disk(scratch))
         if args.checkpoint is not None:
             options = sorted((name, value) for name, value in vars(args).items() if name not in _NO_EFFECT_ON_RESULT)
             checkpoint = Checkpoint(args.checkpoint, ascii((options, dataset.fingerprint, model_digest)))

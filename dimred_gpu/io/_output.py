@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import gzip
 import os
 import shutil
@@ -14,7 +13,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO, cast
 
-from .._atomic import replacing
+from .._atomic import naming_full_disk, replacing
 from .._errors import Option, ParameterError
 from . import _urls
 from ._files import COMPRESSIONS, PathName, without_compression
@@ -59,7 +58,7 @@ def creating(path: PathName) -> Iterator[IO[bytes]]:
 @contextmanager
 def drafting(path: str) -> Iterator[Path]:
     """A local file to write, which is moved, uploaded or printed if the block ends without an error."""
-    try:
+    with naming_full_disk(_urls.shown(path)):
         if path != "-" and not _urls.is_url(path):
             with replacing(os.path.expanduser(path)) as draft:
                 yield draft
@@ -72,11 +71,6 @@ def drafting(path: str) -> Iterator[Path]:
                 sys.stdout.flush()
             else:
                 _urls.upload(draft, path)
-    except OSError as error:
-        if error.filename or error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
-            raise
-        cause = os.strerror(error.errno)  # a full disk does not say which file was being written
-        raise OSError(f"{_urls.shown(path)} was not written: {cause}. Make room, and run it again.") from error
 
 
 @contextmanager
