@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from dimred_gpu import DataError, ParameterError, PCRegression
+from dimred_gpu import DataError, ParameterError, PCRegression, PLSRegression
 from dimred_gpu._data import folds
 from dimred_gpu.io import read
 
@@ -159,3 +159,16 @@ def test_score_takes_the_texts_that_predict_does():
     texts, y = ["aa bb", "aa aa", "bb bb bb", "aa aa bb"], [3.0, 2.0, 6.0, 4.0]
     model = PCRegression(None).fit(read(pd.DataFrame({"text": texts, "y": y}), text="text", label="y"))
     close(model.score(texts, y), 1)
+
+
+@pytest.mark.parametrize("kind", [PCRegression, PLSRegression])
+@pytest.mark.parametrize(("digits", "standardize"), [(7, False), (9, True), (12, False)])
+def test_the_rounding_of_a_derived_column_gets_no_coefficient(backend, kind, digits, standardize):
+    rng = np.random.default_rng(0)
+    parts = rng.normal(size=(80, 2))
+    y = parts @ [1, 2] + rng.normal(size=80)
+    X = np.column_stack([parts, (parts.sum(axis=1) / 3).round(digits)])
+    model = kind(None, standardize=standardize, cross_validate=True).fit(backend.array(X), y)
+    predicted = host(model.predict(backend.array(X.round(6))))
+    np.testing.assert_allclose(predicted, LinearRegression().fit(parts, y).predict(parts), atol=1e-5)
+    np.testing.assert_allclose(host(model.cv_errors_)[:, 2], host(model.cv_errors_)[:, 1])

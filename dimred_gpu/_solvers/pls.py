@@ -91,7 +91,7 @@ def _line(
     cross_noise = _ROUNDING * np.sqrt(to_host(y_variances) * divisor)
     cross = cross * (lengths > 0)
     directions, rotations, loadings = np.zeros((3, k, len(lengths)))
-    slopes = np.zeros((k, len(cross)))
+    slopes, variances = np.zeros((k, len(cross))), np.zeros(k)
     for j in range(min(k, columns.rank)):
         if (direction := _next_direction(cross, directions[:j])) is None:
             break
@@ -103,8 +103,10 @@ def _line(
         if square <= rotation**2 @ floor or (np.abs(covariances) <= cross_noise * (np.abs(rotation) @ lengths)).all():
             break  # what is left of X, or of its bearing on y, is rounding
         directions[j], rotations[j], loadings[j], slopes[j] = direction, rotation, image / square, covariances / square
+        variances[j] = square / divisor
         cross -= slopes[j][:, None] * image
-    return Line(columns, *beside((rotations, slopes, y_mean, y_variances), columns.variances), loadings)
+    line = Line(columns, *beside((rotations, slopes, y_mean, y_variances), columns.variances), loadings)
+    return line.without_rounding(variances)
 
 
 def _next_direction(cross: np.ndarray, earlier: np.ndarray) -> np.ndarray | None:

@@ -7,14 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._backend import Array, beside
+from .._backend import Array, beside, to_host
 from .._data.source import Source
 from .._summaries.block_moments import joint_scatter_of
 from .._summaries.moments import Moments, SecondMoments, variances_of
 from .centred import Centred
 from .decompose import decompose, from_summary
-from .request import Columns, Request
+from .request import Columns, Request, along
 from .result import Decomposition
+
+_COLLINEAR = 1e-12  # of the variance of a component's own columns; scikit-learn's least squares drops all below this
+_BEYOND_CHANCE = 25  # a t statistic of 5
 
 
 class Line(NamedTuple):
@@ -33,6 +36,22 @@ class Line(NamedTuple):
     @property
     def axes(self) -> Array:
         return _axes(self.components, self.columns)
+
+    def without_rounding(self, variances: np.ndarray) -> Line:
+        """Given the coordinates' variances, with no slope for what a column that was derived and rounded leaves.
+
+        That slope is huge and means nothing. A component as small that does explain a target is kept, as the gap
+        between two timestamps may.
+        """
+        columns = self.columns
+        if not (is_tiny := (variances > 0) & (variances < _COLLINEAR * columns.total)).any():
+            return self
+        is_tiny &= variances < _COLLINEAR * along(self.components, columns.scaled(columns.variances))
+        explained, totals = to_host(self.slopes) ** 2 * variances[:, None], to_host(self.y_variances)
+        left = np.maximum(totals - explained.sum(axis=0), _COLLINEAR * totals)
+        chance = left / max(columns.centre.weight - 1 - np.count_nonzero(variances), 1)
+        kept = ~is_tiny[:, None] | (explained >= _BEYOND_CHANCE * chance)
+        return self._replace(slopes=self.slopes * beside(kept.astype(float), self.slopes))
 
 
 class Method(NamedTuple):
@@ -58,7 +77,8 @@ def _principal_line(model: Decomposition, cross: Array, joint: SecondMoments, fi
     scatter = model.variances * (model.columns.centre.weight - 1)
     slopes = cross * beside(np.divide(1, scatter, out=np.zeros_like(scatter), where=scatter > 0), cross)[:, None]
     components, targets = beside(model.components, cross), slice(first_target, None)
-    return Line(model.columns, components, slopes, joint.centre.mean[targets], variances_of(joint)[targets], model)
+    line = Line(model.columns, components, slopes, joint.centre.mean[targets], variances_of(joint)[targets], model)
+    return line.without_rounding(model.variances)
 
 
 def _principal_from_summary(joint: SecondMoments, width: int, request: Request, source: Source | None) -> Line:
