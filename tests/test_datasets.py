@@ -16,7 +16,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 
 import dimred_gpu as dg
-from dimred_gpu import PCA, BagOfWords, DataError, FeatureSelector, Notice, ParameterError, PCRegression
+from dimred_gpu import PCA, BagOfWords, DataError, FeatureSelector, Notice, ParameterError, PCRegression, load, save
 from dimred_gpu._data import budget
 from dimred_gpu._data.checkpoint import Checkpoint, PassRecord
 from dimred_gpu.io import read
@@ -67,6 +67,15 @@ def test_words_that_were_never_counted_are_not_taken_for_absent(tmp_path):
     first, second = (PCA(2).partial_fit(read_texts(path, min_df=2)) for path in paths[:2])
     with pytest.raises(DataError, match="differ in their columns"):
         first.merge(second)
+
+
+def test_vocabularies_that_limits_left_equal_do_not_hide_a_word_of_the_whole(tmp_path):
+    (path := tmp_path / "day.csv").write_text("topic,body\na,goal vote\nb,goal goal vote\na,vote rare\n")
+    save(PCA(1).partial_fit(read_texts(path, min_df=2)), tmp_path / "model", statistics=True)
+    with pytest.raises(DataError, match="left out words by its own counts"):  # two such days would keep "rare"
+        load(tmp_path / "model").partial_fit(read_texts(path, min_df=2))
+    model = load(tmp_path / "model")
+    assert model.partial_fit(read(path, text="body", vectorizer=model.vectorizer_)).n_samples_ == 6
 
 
 def test_pca_of_text_merges_by_word(tmp_path):

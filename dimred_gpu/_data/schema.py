@@ -43,6 +43,8 @@ class Schema:
     words: Frequencies | None = None
     """For text, the word of each column. Until `limited` has chosen among them, there are no `names`."""
     fill: Fill | None = None
+    left_words_out: bool = False
+    """Whether limits such as `min_df` dropped words of these very rows, which more rows might have kept."""
 
     @classmethod
     def of_labels(cls, labels: Iterable[object], **fields: Any) -> Schema:
@@ -143,8 +145,9 @@ class Schema:
         assert self.vectorizer is not None
         vectorizer, columns = fitted_from(self.vectorizer, self.words)
         names = names_of(vectorizer)
-        if columns is None or vectorizer.tfidf or len(names) < np.count_nonzero(self.words.by_document):
-            return Schema(len(names), names, roles=self.roles, vectorizer=vectorizer), columns
+        left_out = columns is not None and bool(len(names) < np.count_nonzero(self.words.by_document))
+        if columns is None or vectorizer.tfidf or left_out:
+            return Schema(len(names), names, roles=self.roles, vectorizer=vectorizer, left_words_out=left_out), columns
         order = np.empty(len(names), np.intp)
         order[columns[columns >= 0]] = np.flatnonzero(columns >= 0)
         return replace(
@@ -157,16 +160,18 @@ class Schema:
         if self.words is not None and other.words is not None:
             words, places = self.words.union(other.words)
             return replace(self, width=words.width, names=None, words=words), np.arange(self.width), places
+        if self.left_words_out and other.left_words_out:
+            raise self._differ("each left out words by its own counts")
         first, second = self._named(), other._named()
         positions = second.positions_in(first)
         if positions is None:
             if first.width != second.width:
-                raise _differ(f"one has {first.width:,} and the other {second.width:,}")
+                raise self._differ(f"one has {first.width:,} and the other {second.width:,}")
             union, ours = first, None
         elif lacking := second.lacking_in(first, positions) + first.lacking_in(
             second, _inverse(positions, first.width)
         ):
-            raise _differ(f"only one has {listed(lacking)}")
+            raise self._differ(f"only one has {listed(lacking)}")
         else:
             union, ours, positions = first._extended(second, positions)
         if union.vectorizer is not None and (ours is not None or self.names is None):
@@ -175,6 +180,13 @@ class Schema:
             union = replace(union, roles={**union.roles, "na_values": sorted(marks)})
         fill = _common_fill(_moved(self.fill, ours, union.width), _moved(other.fill, positions, union.width))
         return replace(union, absent_is_zero=self.absent_is_zero and other.absent_is_zero, fill=fill), ours, positions
+
+    def _differ(self, how: str) -> DataError:
+        problem = f"The two sets of data differ in their columns: {how}. Fit both "
+        if self.vectorizer is None:
+            return DataError(problem, "on the same columns.")
+        limits = (Option("min_df"), ", ", Option("max_df"), " and ", Option("max_features"))
+        return DataError(problem, "on one fixed vocabulary, or with no ", limits, ".")
 
     def _respelled(self, name: str, other: Schema) -> str:
         column = self.category_of(name) or ""
@@ -229,14 +241,6 @@ def _in_other_case(missing: list[str], wanted: list[str], known: dict[str, int])
     ours, theirs = (Counter(map(str.casefold, names)) for names in (wanted, known))
     folded = {name.casefold(): position for name, position in known.items()}
     return {name: folded[key] for name in missing if ours[key := name.casefold()] == theirs[key] == 1}
-
-
-def _differ(how: str) -> DataError:
-    return DataError(
-        f"The two sets of data differ in their columns: {how}. Fit both on the same columns; for text, on one fixed "
-        "vocabulary, or with no ",
-        *(Option("min_df"), ", ", Option("max_df"), " and ", Option("max_features"), "."),
-    )
 
 
 def _moved(fill: Fill | None, positions: np.ndarray | None, width: int) -> Fill | None:

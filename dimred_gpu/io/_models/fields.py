@@ -110,6 +110,7 @@ def _columns(schema: Schema) -> Fields:
         "vectorizer": vectorizer,
         "absent_is_zero": schema.absent_is_zero,
         "fill": schema.fill,
+        "left_words_out": schema.left_words_out,
     }
 
 
