@@ -20,7 +20,8 @@ share = float(pca.explained_variance_ratio_.sum())
 print(f"Running on {pca.device_}: {X.shape[0]} images of {X.shape[1]} pixels")
 print(f"PCA: {pca.n_components_} components hold {share:.1%} of the variance, giving {pca.transform(X).shape}")
 
-selector = FeatureSelector(criterion="impurity", k=0.8).fit(X, y)
+# Each pixel is scored at the darkness that tells the digits apart best.
+selector = FeatureSelector(criterion="impurity", k=0.8, threshold="best").fit(X, y)
 best = [digits.feature_names[column] for column in selector.order_[:3].tolist()]
 print(f"Selection: {selector.k_} pixels hold 80% of the information gain, giving {selector.transform(X).shape}")
 print("Most telling pixels:", ", ".join(best))
