@@ -54,3 +54,8 @@ def data_dir():
     if not os.environ.get("DIMRED_DATA"):
         pytest.skip("DIMRED_DATA does not name the folder of real data sets")
     return Path(os.environ["DIMRED_DATA"]).resolve()
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Parallel workers must find the same ids, and compressed bytes hold the time."""
+    return argname if isinstance(val, bytes) else None
