@@ -23,9 +23,13 @@ from .processes import run
 _LIMIT = 200_000_000
 _FEW_ROWS = 100_000  # bytes
 # A job may refuse, if it does so within the limit, so the exit code is a result too.
-_SCRIPT = "import sys, dimred_gpu._cli as cli; print(cli.main(), 'numba' in sys.modules)"
+_SCRIPT = "import sys, dimred_gpu._cli as cli; print(cli.main(), *sorted({'numba', 'llvmlite'} & set(sys.modules)))"
 _COMMAND = [sys.executable, "-c", _SCRIPT]
-_WITH_NUMBA = [sys.executable, "-c", f"import numba; numba.njit(lambda: 0)(); {_SCRIPT}"]
+# The compilers are among the libraries, but a small job would not load them.
+_LOADING = {
+    "numba": "import numba; numba.njit(lambda: 0)()",
+    "llvmlite": "import numpy, dimred_gpu._backend.cpu.gram16 as g; g.gram(numpy.eye(32, dtype='f4'), None, None)",
+}
 
 
 def _repeat(path: Path, size: int, block: bytes, header: bytes = b"") -> None:
@@ -109,8 +113,9 @@ def _job(name: str, job: str, size: int, seed: int) -> Row:
         for prefix in ("small", "large"):
             run(*_COMMAND, *words(_JOBS[name][1][0], prefix))
     large = run(*_COMMAND, *words(job, "large"), "--memory", _LIMIT)
-    code, has_numba = large.output.split()  # it is one of the libraries, but a small job would not load it
-    small = run(*(_WITH_NUMBA if has_numba == "True" else _COMMAND), *words(job, "small"), "--memory", _LIMIT)
+    code, *compilers = large.output.split()
+    script = f"{_LOADING[compilers[-1]]}; {_SCRIPT}" if compilers else _SCRIPT
+    small = run(sys.executable, "-c", script, *words(job, "small"), "--memory", _LIMIT)
     used = large.peak_bytes - small.peak_bytes
     note = f"{'Refused, with' if int(code) else 'Used'} {used / _LIMIT:.0%} of --memory 200MB."
     title = job.format(f"{size / 1e9:.2g} GB of {name}", model="MODEL", out="out")
