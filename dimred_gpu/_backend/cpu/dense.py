@@ -286,7 +286,8 @@ def gram_times(
     X: np.ndarray, shift: np.ndarray | None, M: np.ndarray, offset: np.ndarray, weights: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     rows = _tile_rows(X, M.dtype, least=min(256, 16 * M.shape[1]))
-    is_thin = _takes_thin(X, M.dtype, M, 16)  # Lanczos repeats it many times
+    is_long_vector = M.shape[1] == 1 and X.shape[1] > 4096  # too little arithmetic to hide a run that leaves the cache
+    is_thin = not is_long_vector and _takes_thin(X, M.dtype, M, 16)  # Lanczos repeats it many times
 
     def work(*span: Any) -> tuple[np.ndarray, np.ndarray]:
         sums, total = np.zeros(M.shape[1]), np.zeros(M.shape[::-1])
