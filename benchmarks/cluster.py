@@ -63,23 +63,23 @@ def _traffic(paths: Callable[[], list[Path]], count: int) -> Row:
 
 
 def cases(options: Namespace) -> Iterator[tuple[str, Callable[[], Row]]]:
-    with tempfile.TemporaryDirectory() as folder:
+    folder = tempfile.TemporaryDirectory()  # it lasts as long as the cases that refer to it
 
-        @cache
-        def paths() -> list[Path]:
-            files = [Path(folder, f"posts{number}.tsv") for number in range(128)]
-            data.write_texts(files[0], int(2e7 * options.scale), options.seed, words=100_000)
-            for file in files[1:]:
-                file.write_bytes(files[0].read_bytes())
-            return files
+    @cache
+    def paths() -> list[Path]:
+        files = [Path(folder.name, f"posts{number}.tsv") for number in range(128)]
+        data.write_texts(files[0], int(2e7 * options.scale), options.seed, words=100_000)
+        for file in files[1:]:
+            file.write_bytes(files[0].read_bytes())
+        return files
 
-        yield (
-            "workers",
-            partial(_compare, "--workers 2", paths, ["--workers", "2"], "--workers 1", ["--workers", "1"], 2),
-        )
-        yield (
-            "checkpoint",
-            partial(_compare, "--checkpoint", lambda: paths()[:48], ["--checkpoint", "{}"], "no checkpoint", [], 4),
-        )
-        for count in (32, 128):
-            yield f"traffic {count}", partial(_traffic, paths, count)
+    yield (
+        "workers",
+        partial(_compare, "--workers 2", paths, ["--workers", "2"], "--workers 1", ["--workers", "1"], 2),
+    )
+    yield (
+        "checkpoint",
+        partial(_compare, "--checkpoint", lambda: paths()[:48], ["--checkpoint", "{}"], "no checkpoint", [], 4),
+    )
+    for count in (32, 128):
+        yield f"traffic {count}", partial(_traffic, paths, count)
