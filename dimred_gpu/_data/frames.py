@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import scipy.sparse
 
 from .._errors import DataError, listed
 from .matrix import LazyRows, lazily
 
 _CAST_OR_FAIL = (nw.Object, nw.Unknown)  # pandas' columns of Python objects, and its sparse ones
 _SAMPLE_ROWS = 1000
+MATRICES = (np.ndarray, scipy.sparse.sparray, scipy.sparse.spmatrix, list)
+"""Asking narwhals about one of these would take longer than transforming a row."""
 
 
 class _Vectors(NamedTuple):
@@ -21,7 +24,7 @@ class _Vectors(NamedTuple):
 
 
 def is_frame(X: object) -> bool:
-    return not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X)
+    return not isinstance(X, MATRICES) and nw.dependencies.is_into_dataframe(X)
 
 
 def labels_of(frame: Any) -> list[object]:

@@ -20,7 +20,7 @@ from . import texts
 from .arrays import ArraySource
 from .batches import Batch
 from .dataset import Dataset
-from .frames import columns_of, is_frame, labels_of, matrix_if_vectors
+from .frames import MATRICES, columns_of, is_frame, labels_of, matrix_if_vectors
 from .gaps import Gaps, missing_cells
 from .mapping import RowMapping, map_array
 from .matrix import as_matrix
@@ -60,7 +60,7 @@ class LazySchema(Protocol):
 def input_of(X: Any) -> Input:
     if isinstance(X, Dataset):
         return _Files(X)
-    if type(X) is np.ndarray:
+    if isinstance(X, MATRICES):
         return _InMemory(X)
     return _Collection(X) if _is_dask(X) else _InMemory(matrix_if_vectors(X))
 
