@@ -46,7 +46,6 @@ def _traffic(paths: Callable[[], list[Path]], count: int) -> Row:
         return sum(c.bytes_sent for name, c in psutil.net_io_counters(pernic=True).items() if name.startswith("lo"))
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    options["env"] = {"POLARS_MAX_THREADS": "1"}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
         dataset = read(paths()[:count], label=1, text=2, header=False).on(client)
         volumes = []
