@@ -50,6 +50,18 @@ def test_two_tasks_run_at_once_with_blas_on_one_thread():
     assert threads.run_tasks(lambda _: (both.wait(), max(blas_limits()))[1], 2) == [1, 1]
 
 
+@needs_two_threads
+def test_a_worker_that_comes_too_late_leaves_blas_alone(monkeypatch):
+    jobs, before = [], blas_limits()
+    monkeypatch.setattr(threads, "_ask_for_help", lambda job, helpers: jobs.append(job))
+    threads.run_tasks(str, 2)
+    monkeypatch.setattr(threads, "_blas_limits", lambda: pytest.fail("It would race with the caller."))
+    monkeypatch.setitem(threads._current, "turn", None)
+    jobs[0]()
+    monkeypatch.undo()
+    assert blas_limits() == before
+
+
 def test_shares_do_not_depend_on_whether_the_cores_are_free():
     free = spans()
     with threads.own_threads():

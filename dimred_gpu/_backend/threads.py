@@ -100,13 +100,16 @@ def threads_for(side: int) -> AbstractContextManager[Any]:
 
 
 def _serve(jobs: SimpleQueue[Callable[[], None]]) -> None:
-    def run(job: Callable[[], None]) -> None:
-        has_own_limit = _current and any(limit > 1 for _, limit in _blas_limits())  # as under OpenMP
-        with _blas().limit(limits=1) if has_own_limit else nullcontext():
-            job()
-
     while True:
-        run(jobs.get())
+        jobs.get()()
+
+
+def _blas_on_one_thread() -> AbstractContextManager[Any]:
+    """For a worker that has a limit of its own, as under OpenMP.
+
+    Use it only within a task. Between tasks the caller may be restoring the shared limit, and this would undo that.
+    """
+    return _blas().limit(limits=1) if _current and any(limit > 1 for _, limit in _blas_limits()) else nullcontext()
 
 
 def _ask_for_help(job: Callable[[], None], helpers: int) -> None:
@@ -138,11 +141,11 @@ def run_tasks(task: Callable[[int], Result], count: int) -> list[Result]:
     errors: list[BaseException] = []
     finished: SimpleQueue[int] = SimpleQueue()
 
-    def take_tasks() -> None:
+    def take_tasks(limited: Callable[[], AbstractContextManager[Any]] = _blas_on_one_thread) -> None:
         for index in waiting:
             try:
                 if not errors:
-                    with np.errstate(all="ignore"):  # callers look for NaN and overflow in the results
+                    with limited(), np.errstate(all="ignore"):  # callers look for NaN and overflow in the results
                         results[index] = task(index)
             except BaseException as error:
                 errors.append(error)
@@ -150,7 +153,7 @@ def run_tasks(task: Callable[[int], Result], count: int) -> list[Result]:
 
     with own_threads() if count > 1 else nullcontext(1) as threads:
         _ask_for_help(take_tasks, min(threads, count) - 1)
-        take_tasks()
+        take_tasks(nullcontext)
         for _ in range(count):
             finished.get()
     if errors:
