@@ -21,7 +21,7 @@ from .processes import DIMRED, best, run
 
 SELECT = ["--label", "1", "--text", "2", "--no-header", "-k", "1000", "--json", "--quiet"]
 
-_SELECT_SCRIPT = """
+SELECT_SCRIPT = """
 import sys
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest, chi2
@@ -44,7 +44,7 @@ print(model.explained_variance_.tolist())
 def _select(size: int, seed: int) -> Row:
     with tempfile.TemporaryDirectory() as folder:
         data.write_texts(path := Path(folder, "posts.tsv"), size, seed)
-        ours, theirs = best(2, *DIMRED, "select", path, *SELECT), run(sys.executable, "-c", _SELECT_SCRIPT, path)
+        ours, theirs = best(2, *DIMRED, "select", path, *SELECT), run(sys.executable, "-c", SELECT_SCRIPT, path)
         name = f"dimred select, {path.stat().st_size / 1e6:,.0f} MB of text"
     found = json.loads(ours.output)
     if [found["n_samples"], found["n_features"]] != list(map(int, theirs.output.split())):

@@ -16,23 +16,14 @@ from sklearn.feature_extraction.text import CountVectorizer
 from dimred_gpu import BagOfWords
 
 from . import data
+from .command import SELECT, SELECT_SCRIPT
 from .harness import Case, Row, Timer
 from .processes import DIMRED, best, run
 
 _COLUMNS = ["--text", "2", "--no-header", "--json", "--quiet"]
-_SELECT = ["--label", "1", "-k", "1000", *_COLUMNS]
 _CYRILLIC = str.maketrans(
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", "абцдефгхийклмнопярстувшжызАБЦДЕФГХИЙКЛМНОПЯРСТУВШЖЫЗ"
 )
-_SELECT_SCRIPT = """
-import sys
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.feature_selection import SelectKBest, chi2
-labels, texts = zip(*(line.split("\\t") for line in open(sys.argv[1])))
-X = CountVectorizer().fit_transform(texts)
-SelectKBest(chi2, k=1000).fit(X, labels)
-print(*X.shape)
-"""
 _TOPICS_SCRIPT = """
 import sys
 from sklearn.decomposition import TruncatedSVD
@@ -92,7 +83,7 @@ def _within_memory(size: int, seed: int) -> Row:
         content = path.read_bytes()
         with path.open("ab") as file:
             file.writelines([content] * 9)
-        ours = run(*DIMRED, "select", path, *_SELECT, "--memory", "1GB")
+        ours = run(*DIMRED, "select", path, *SELECT, "--memory", "1GB")
     name = f"dimred select --memory 1GB, {len(content) / 1e5:,.0f} MB of text"
     return Row("text", name, ours.seconds, peak_bytes=ours.peak_bytes)
 
@@ -103,7 +94,7 @@ def cases(options: Namespace) -> Iterator[tuple[str, Callable[[], Case | Row]]]:
     yield "count bigrams", partial(_count, small, seed, longest=2)
     yield "count cyrillic", partial(_count, small, seed, is_cyrillic=True)
     yield "one document", partial(_one_document, seed)
-    yield "select", partial(_job, ["select", *_SELECT], _SELECT_SCRIPT, "CountVectorizer + chi2", large, seed)
+    yield "select", partial(_job, ["select", *SELECT], SELECT_SCRIPT, "CountVectorizer + chi2", large, seed)
     topics = ["pca", "-k", "100", *_COLUMNS]
     yield "topics", partial(_job, topics, _TOPICS_SCRIPT, "TfidfVectorizer + TruncatedSVD", large, seed)
     yield "memory", partial(_within_memory, 10 * large, seed)
